@@ -24,6 +24,9 @@ type Config struct {
 	Calls   Calls             `yaml:"calls"`
 	Sources map[string]Source `yaml:"sources"`
 
+	Destinations map[string]Destination `yaml:"destinations"`
+	Alerts       Alerts                 `yaml:"alerts"`
+
 	warnings []string
 }
 
@@ -77,9 +80,20 @@ type Gateway struct {
 // Bytes is a size, written as 2MiB or 500kB.
 type Bytes int64
 
-// Admin is the listener for health and metrics.
+// Admin is the listener for health, metrics and the API.
 type Admin struct {
 	Listen string `yaml:"listen"`
+	// Advertise is the URL at which the other processes reach this listener. If it is empty, it is found from Listen.
+	Advertise      string `yaml:"advertise"`
+	Users          []User `yaml:"users"`
+	SecondApprover bool   `yaml:"second_approver"`
+}
+
+// User may use the API, as a viewer or an operator.
+type User struct {
+	Name  string `yaml:"name"`
+	Token string `yaml:"token"`
+	Role  string `yaml:"role"`
 }
 
 // Dedup shapes the window.
@@ -112,6 +126,7 @@ func defaults() *Config {
 		Admin:   Admin{Listen: "127.0.0.1:8081"},
 		Dedup:   Dedup{Window: 35 * day, Bucket: time.Second},
 		Calls:   Calls{ReorderWait: 2 * time.Second, EndWait: 30 * time.Second, Timeout: day, MaxEvents: 100_000},
+		Alerts:  Alerts{Waiting: 5 * time.Minute},
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 	"github.com/goccy/go-yaml/parser"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/ringonce/ringonce/internal/template"
 )
 
 // decode fills cfg from the syntax tree rather than through Unmarshal, so that
@@ -60,6 +62,8 @@ func syntaxProblem(text []byte, err error) remark {
 		switch line := lines[problem.line-1]; {
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 			problem.text += "; indent with spaces, not tabs"
+		case strings.Contains(line, "{{"):
+			problem.text += `; put quotes around a value that has {{ in it`
 		case strings.Contains(line, "${"):
 			problem.text += `; inside [ ] or { }, put quotes around "${NAME}"`
 		}
@@ -103,6 +107,10 @@ func (d *document) decodeValue(path string, node ast.Node, target reflect.Value)
 		}
 		return
 	}
+	if body, ok := target.Addr().Interface().(*JSONTemplate); ok {
+		*body = d.decodeJSON(path, node)
+		return
+	}
 	switch target.Kind() {
 	case reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
@@ -115,18 +123,38 @@ func (d *document) decodeValue(path string, node ast.Node, target reflect.Value)
 		target.Set(reflect.MakeMap(target.Type()))
 		for _, m := range d.members(path, node, 0) {
 			value := reflect.New(target.Type().Elem()).Elem()
-			d.decodeValue(m.path, m.value, value)
+			if destination, ok := value.Addr().Interface().(*Destination); ok {
+				d.decodeDestination(m, destination)
+			} else {
+				d.decodeValue(m.path, m.value, value)
+			}
 			target.SetMapIndex(reflect.ValueOf(m.key), value)
 		}
 	case reflect.Slice:
 		d.decodeList(path, node, target)
 	default:
-		if text, ok := d.scalar(path, node); ok {
+		quote := template.Unescaped
+		if target.Type() == reflect.TypeFor[Template]() {
+			quote = d.quoteInTemplate
+		}
+		if text, ok := d.scalar(path, node, quote); ok {
 			if err := setScalar(target, text); err != nil {
 				d.fail(path, "%v", err)
 			}
 		}
 	}
+}
+
+func (d *document) decodeDestination(m member, destination *Destination) {
+	destination.setDefaults()
+	d.decodeValue(m.path, m.value, reflect.ValueOf(destination).Elem())
+	destination.expanded, d.expanded = d.expanded, nil
+}
+
+// quoteInTemplate keeps a variable's value from being read as a template.
+func (d *document) quoteInTemplate(value string) string {
+	d.expanded = append(d.expanded, value)
+	return template.Quote(value)
 }
 
 type member struct {
@@ -213,8 +241,8 @@ func (d *document) decodeList(path string, node ast.Node, target reflect.Value) 
 	}
 }
 
-// scalar returns a value's text as written, with its variables expanded.
-func (d *document) scalar(path string, node ast.Node) (string, bool) {
+// scalar returns a value's text as written, with its variables expanded and passed through quote.
+func (d *document) scalar(path string, node ast.Node, quote func(string) string) (string, bool) {
 	if block, ok := node.(*ast.LiteralNode); ok {
 		node = block.Value
 	}
@@ -222,7 +250,7 @@ func (d *document) scalar(path string, node ast.Node) (string, bool) {
 		d.fail(path, "expected a single value, not a list or keys")
 		return "", false
 	}
-	text, err := expand(node.GetToken().Value)
+	text, err := expand(node.GetToken().Value, quote)
 	if err != nil {
 		d.fail(path, "%v", err)
 	}

@@ -16,6 +16,7 @@ type document struct {
 	name     string
 	lines    map[string]int // by dotted path
 	anchors  map[string]ast.Node
+	expanded []string // into the templates of the destination being read
 	problems []remark
 	warnings []remark
 }

@@ -34,7 +34,9 @@ func (d *document) validate(cfg *Config) {
 	d.validateKafka(&cfg.Kafka)
 	d.validateListeners(cfg)
 	d.validateWaits(cfg)
+	d.validateAdmin(&cfg.Admin)
 	d.validateSources(cfg)
+	d.validateDestinations(cfg)
 }
 
 func (d *document) validateListeners(cfg *Config) {

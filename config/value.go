@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -15,7 +16,7 @@ import (
 )
 
 // expand replaces ${NAME} and ${file:PATH}, once: what they give is not read again.
-func expand(text string) (string, error) {
+func expand(text string, quote func(string) string) (string, error) {
 	var out strings.Builder
 	for {
 		before, after, found := strings.Cut(text, "${")
@@ -35,7 +36,7 @@ func expand(text string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		out.WriteString(before + value)
+		out.WriteString(before + quote(value))
 		text = rest
 	}
 }
@@ -62,6 +63,12 @@ func setScalar(target reflect.Value, text string) (err error) {
 	switch value := target.Addr().Interface().(type) {
 	case *string:
 		*value = trimmed
+	case *Template:
+		*value = Template(trimmed)
+	case *Lifetime:
+		*value, err = parseLifetime(trimmed)
+	case *Rate:
+		*value, err = parseRate(trimmed)
 	case *time.Duration:
 		*value, err = span.Parse(trimmed)
 	case *Bytes:
@@ -104,4 +111,31 @@ func parseBytes(text string) (Bytes, error) {
 		size *= math.Pow(base, float64(strings.Index("kmg", prefix)+1))
 	}
 	return Bytes(min(size, 1<<50)), nil
+}
+
+func parseLifetime(text string) (Lifetime, error) {
+	if strings.EqualFold(text, "forever") {
+		return forever, nil
+	}
+	duration, err := span.Parse(text)
+	if err != nil {
+		err = fmt.Errorf("%w, or write forever", err)
+	}
+	return Lifetime(duration), err
+}
+
+var rateSyntax = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:/ *(s|sec|second|m|min|minute|h|hour))?$`)
+
+func parseRate(text string) (Rate, error) {
+	match := rateSyntax.FindStringSubmatch(strings.ToLower(text))
+	if match == nil {
+		return 0, fmt.Errorf("%q is not a rate; write it like 100/s, 600/m or 1000/h", text)
+	}
+	count, _ := strconv.ParseFloat(match[1], 64) // the pattern admits only numbers
+	unit := cmp.Or(match[2], "s")[0]
+	perSecond := count / map[byte]float64{'s': 1, 'm': 60, 'h': 3600}[unit]
+	if perSecond < 1.0/3600 || perSecond > 1e6 {
+		return 0, errors.New("it must be between 1/h and 1000000/s; remove the key for no limit")
+	}
+	return Rate(perSecond), nil
 }

@@ -75,6 +75,7 @@ func (r *receipt) write(w *wire.Writer) {
 	for _, rival := range r.rivals {
 		rival.Write(w)
 	}
+	w.Bytes(r.note)
 }
 
 func readReceipt(r *wire.Reader) receipt {
@@ -84,5 +85,6 @@ func readReceipt(r *wire.Reader) receipt {
 	for range r.Count() {
 		read.rivals = append(read.rivals, event.ReadMeaning(r))
 	}
+	read.note = r.Bytes()
 	return read
 }

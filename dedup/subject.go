@@ -45,6 +45,7 @@ type receipt struct {
 	refused  bool
 	meaning  Meaning
 	rivals   []Meaning // the other meanings seen under this key
+	note     []byte
 }
 
 // Match is how a delivery compares with the receipt for its key.

@@ -139,14 +139,17 @@ func (w *Window) remove(id SubjectID, h head) error {
 	if h.lastEvent.After(w.summary.forgotten) {
 		w.summary.forgotten = h.lastEvent
 	}
-	if h.count <= inlineReceipts {
-		return nil
-	}
-	first, afterLast := overflowKey(id, tag{}), append(overflowKey(id, lastTag()), 0)
-	return w.store.Scan(first, afterLast, func(key, _ []byte) bool {
+	return w.scanOverflow(id, h, func(key, _ []byte) bool {
 		w.store.Delete(bytes.Clone(key))
 		return true
 	})
+}
+
+func (w *Window) scanOverflow(id SubjectID, h head, visit func(key, value []byte) bool) error {
+	if h.count <= inlineReceipts {
+		return nil
+	}
+	return w.store.Scan(overflowKey(id, tag{}), append(overflowKey(id, lastTag()), 0), visit)
 }
 
 // Flush writes every change to the store, each subject once.

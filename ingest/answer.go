@@ -1,10 +1,10 @@
 package ingest
 
 import (
-	"encoding/json"
 	"net/http"
 
-	"github.com/ringonce/ringonce/internal/source"
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/event"
 )
 
 // receipt is the same for every copy of an event.
@@ -12,27 +12,34 @@ type receipt struct {
 	Key string `json:"key"`
 	// CallSID is empty if the body names no call.
 	CallSID string `json:"call_sid"`
+
+	// These are for a sender that waits.
+	Verdict   event.Verdict `json:"verdict,omitempty"`
+	EffectIDs []string      `json:"effect_ids,omitzero"`
+	awaitedAs string
+	partition int32
 }
 
 // receipts has one for each event of a request.
 type receipts []receipt
 
-func (r receipts) write(w http.ResponseWriter, src *source.Source) int {
+func (r receipts) write(w http.ResponseWriter, h *hook) int {
 	if len(r) == 1 {
 		w.Header().Set("Ringonce-Receipt", r[0].Key)
 	}
-	if src.IsTwilio() {
-		// Twilio warns of any body that is not TwiML.
+	if h.source.IsTwilio() && h.wait == 0 {
+		// Twilio warns of any body that is not TwiML, and never asks to wait.
 		w.WriteHeader(http.StatusNoContent)
 		return http.StatusNoContent
 	}
 	type answer struct {
 		Receipts receipts `json:"receipts"`
 	}
-	return writeJSON(w, http.StatusAccepted, "application/json", answer{r})
+	api.WriteJSON(w, http.StatusAccepted, answer{r})
+	return http.StatusAccepted
 }
 
-// problem is an error answer, in the form of RFC 9457.
+// problem is an error answer.
 type problem struct {
 	status int
 	detail string
@@ -41,20 +48,6 @@ type problem struct {
 var noSuchPath = problem{http.StatusNotFound, "events go to /v1/hooks/SOURCE"}
 
 func (p problem) write(w http.ResponseWriter) int {
-	if p.status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "1")
-	}
-	type answer struct {
-		Title  string `json:"title"`
-		Status int    `json:"status"`
-		Detail string `json:"detail"`
-	}
-	return writeJSON(w, p.status, "application/problem+json", answer{http.StatusText(p.status), p.status, p.detail})
-}
-
-func writeJSON[T any](w http.ResponseWriter, status int, contentType string, body T) int {
-	w.Header().Set("Content-Type", contentType)
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // it fails only if the sender has gone
-	return status
+	api.NewProblem(p.status, p.detail).Write(w)
+	return p.status
 }

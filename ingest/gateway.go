@@ -22,6 +22,7 @@ import (
 
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/peer"
 	"github.com/ringonce/ringonce/internal/source"
 )
 
@@ -39,6 +40,7 @@ type Gateway struct {
 	quiet   *quieter
 	bodies  *bodyBudget
 	apps    http.RoundTripper
+	peers   *peer.Client
 
 	keyers *keyers
 	// publisher is nil while Run has not reached Kafka, and spooler if there is no spool.
@@ -57,6 +59,7 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 	g := &Gateway{
 		cfg: cfg, log: log, kafka: kafka, sources: source.NewSet(cfg), routes: http.NewServeMux(), quiet: newQuieter(),
 		bodies: newBodyBudget(int64(cfg.Gateway.MaxBody)), apps: newAppTransport(), keyers: newKeyers(cfg.Dedup.Bucket),
+		peers: peer.NewClient(cfg, kafka),
 	}
 	g.metrics = newMetrics(registry, cfg, g.spoolUsage)
 	g.routes.HandleFunc("/v1/hooks/{source}", g.serveHook)
@@ -73,6 +76,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.routes.S
 // installation. Call it once.
 func (g *Gateway) Run(ctx context.Context) (err error) {
 	defer g.keyers.giveUp()
+	defer g.peers.Close()
 	spooler, err := g.openSpool()
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strconv"
@@ -19,14 +20,17 @@ type hook struct {
 	source *source.Source
 	origin *source.Origin
 	secret string // that signed it
+	// wait is how long its sender waits for the verdicts.
+	wait time.Duration
 }
 
 func (g *Gateway) serveHook(w http.ResponseWriter, r *http.Request) {
 	receivedAt := time.Now()
 	name, status := source.Unknown, http.StatusNotFound
+	var waited time.Duration // at the sender's wish, so not the gateway's slowness
 	defer func() {
 		g.metrics.requests.WithLabelValues(name, strconv.Itoa(status)).Inc()
-		g.metrics.seconds.WithLabelValues(name).Observe(time.Since(receivedAt).Seconds())
+		g.metrics.seconds.WithLabelValues(name).Observe((time.Since(receivedAt) - waited).Seconds())
 	}()
 
 	src := g.sources.Named(r.PathValue("source"))
@@ -43,7 +47,8 @@ func (g *Gateway) serveHook(w http.ResponseWriter, r *http.Request) {
 		g.recording.Go(func() { g.record(h) })
 		g.forward(w, r, h, &status)
 	default:
-		status = g.storeAndAnswer(w, h)
+		h.wait = preferredWait(r.Header)
+		status, waited = g.storeAndAnswer(r.Context(), w, h)
 	}
 }
 
@@ -83,12 +88,17 @@ func (g *Gateway) refuse(src *source.Source, err error, message string, usual pr
 	return &usual
 }
 
-func (g *Gateway) storeAndAnswer(w http.ResponseWriter, h *hook) int {
+func (g *Gateway) storeAndAnswer(ctx context.Context, w http.ResponseWriter, h *hook) (status int, waited time.Duration) {
 	stored, err := g.store(h, time.Now().Add(answerWithin))
 	if err != nil {
-		return g.refuse(h.source, err, "event not stored", problem{http.StatusServiceUnavailable, "the event could not be stored; send it again"}).write(w)
+		return g.refuse(h.source, err, "event not stored", problem{http.StatusServiceUnavailable, "the event could not be stored; send it again"}).write(w), 0
 	}
-	return stored.write(w, h.source)
+	if h.wait > 0 {
+		storedAt := time.Now()
+		g.awaitVerdicts(ctx, stored, h.origin.ReceivedAt.Add(h.wait))
+		waited = time.Since(storedAt)
+	}
+	return stored.write(w, h), waited
 }
 
 // store also publishes a body that it can't read, since most senders would never
@@ -100,7 +110,11 @@ func (g *Gateway) store(h *hook, deadline time.Time) (receipts, error) {
 		deliveries, err := h.source.Prepare(keyer, h.Payload(), h.origin)
 		for i := range deliveries {
 			d := &deliveries[i]
-			stored, records = append(stored, receipt{d.Key(keyer).String(), d.CallSID}), append(records, d.Record(keyer))
+			r, record := receipt{Key: d.Key(keyer).String(), CallSID: d.CallSID}, d.Record(keyer)
+			if h.wait > 0 {
+				r.awaitedAs, r.partition = source.MarkAwaited(record), g.kafka.PartitionOf(record.Key)
+			}
+			stored, records = append(stored, r), append(records, record)
 		}
 		return err
 	})

@@ -8,12 +8,15 @@ package processor
 import (
 	"context"
 	"log/slog"
+	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/ringonce/ringonce/config"
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/judge"
+	"github.com/ringonce/ringonce/internal/peer"
 	"github.com/ringonce/ringonce/internal/stream"
 )
 
@@ -21,6 +24,7 @@ import (
 type Processor struct {
 	kafka  *cluster.Cluster
 	member *stream.Member
+	peers  *peer.Server
 }
 
 // New registers the processor's metrics, and does not connect.
@@ -31,13 +35,18 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 	}
 	j := judge.New(cfg, kafka, log, registry)
 	topics := kafka.Topics
-	return &Processor{kafka, stream.NewMember(cfg, stream.Role{
-		Name: "processor", Input: topics.Events, Changelog: topics.Changelog, Outputs: []string{topics.Outbox, topics.Dead},
-		Log: log, Metrics: registry,
+	member := stream.NewMember(cfg, stream.Role{
+		Name: cluster.Processor, Input: topics.Events, Changelog: topics.Changelog, Outputs: []string{topics.Outbox, topics.Dead},
+		IfLost: "have their senders repeat them, and raise kafka.events_retention", Log: log, Metrics: registry,
 		Open: func(installation *cluster.Installation, partition int32, tx *stream.Tx) (stream.Task, error) {
 			return j.Open(installation.NewKeyer(), partition, tx, tx.Now)
 		},
-	})}, nil
+	})
+	peers := peer.NewServer(cluster.Processor, member, cfg.Admin.SecondApprover)
+	peer.Serve(peers, peer.Verdict, func(ctx context.Context, _ int32, token string) (api.Verdict, error) {
+		return j.AwaitVerdict(ctx, token)
+	})
+	return &Processor{kafka, member, peers}, nil
 }
 
 // Run works until ctx ends, and then stops cleanly. It waits for Kafka for as
@@ -46,3 +55,7 @@ func (p *Processor) Run(ctx context.Context) error { return p.member.Run(ctx, p.
 
 // Ready is nil once the processor works on its first partitions, and otherwise says why not.
 func (p *Processor) Ready() error { return p.member.Ready() }
+
+// ServeHTTP answers the installation's other processes, about timelines, dead
+// letters and verdicts. Serve it at /peer/v1/processor/ on admin.listen.
+func (p *Processor) ServeHTTP(w http.ResponseWriter, r *http.Request) { p.peers.ServeHTTP(w, r) }

@@ -26,6 +26,8 @@ func TestWrongUsageExitsWithTwo(t *testing.T) {
 		"tail outbox --follow":         "unknown flag",
 		"run --roles gateway,janitor":  "gateway, processor",
 		"run --config missing.yaml":    "missing.yaml",
+		"call":                         "name one call",
+		"dead list --since yesterday":  "--since: \"yesterday\" is neither a time",
 		"config check":                 "--config FILE",
 		"config check --config " + bad: bad + `:2: dedup.windw: unknown key; did you mean "window"?`,
 	} {
@@ -49,7 +51,7 @@ func TestTopicsAreCreatedOnceAndChecked(t *testing.T) {
 	requireFails(t, "run `ringonce topics create`", "topics", "check", "--config", config)
 	requireFails(t, "run `ringonce topics create`", "tail", "outbox", "--config", config)
 
-	assert.Equal(t, 5, strings.Count(ringonce(t, "topics", "create", "--config", config).stdout, "created "))
+	assert.Equal(t, 6, strings.Count(ringonce(t, "topics", "create", "--config", config).stdout, "created "))
 	assert.Equal(t, result{stdout: "the topics are as the guarantees need\n"}, ringonce(t, "topics", "create", "--config", config))
 	assert.Len(t, in.read("meta"), 1)
 
@@ -82,7 +84,7 @@ func TestWhatMustNeverChangeIsRefusedByEveryRole(t *testing.T) {
 
 func TestALostTopicIsNeverReplacedByAnEmptyOne(t *testing.T) {
 	t.Parallel()
-	for topic, want := range map[string]string{"meta": "a new secret would make every event look new", "processor-changelog": "it was deleted", "events": "it was deleted"} {
+	for topic, want := range map[string]string{"meta": "a new secret would make every event look new", "processor-changelog": "it was deleted", "events": "it was deleted", "relay-changelog": "it was deleted"} {
 		t.Run(topic, func(t *testing.T) {
 			in := newInstallation(t)
 			in.run("processor").stop()
@@ -129,10 +131,10 @@ func TestTailPrintsCommittedRecords(t *testing.T) {
 }
 
 func TestEveryDocumentedMetricExistsAndTheReverse(t *testing.T) {
-	in := newInstallation(t)
-	p := in.run(bothRoles)
+	in := newInstallation(t, newEndpoint(t, true).as("billing"), newEndpoint(t, true).asAlerts())
+	p := in.run(everyRole)
 	p.send(wholeCall("CA1")...)
-	in.settle()
+	p.awaitQuiet()
 	names := func(pattern, text string) []string {
 		var found []string
 		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
@@ -151,6 +153,8 @@ func TestEveryDocumentedMetricExistsAndTheReverse(t *testing.T) {
 	assert.Equal(t, 4, p.metric("ringonce_receipt_to_outbox_seconds_count"))
 	assert.Equal(t, 4, p.metric("ringonce_gateway_request_seconds_count"))
 	assert.Equal(t, 4, p.metric("ringonce_window_receipts"))
+	assert.Equal(t, 4, p.metric("ringonce_delivered_total"))
+	assert.Equal(t, 4, p.metric("ringonce_relay_requests_total", `result="accepted"`))
 }
 
 func TestLagAndOpenTransactionsShowInTheMetrics(t *testing.T) {

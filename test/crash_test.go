@@ -196,7 +196,7 @@ func TestStateOfAnUnknownVersionStopsOnlyItsPartition(t *testing.T) {
 
 	p := launch(t, "run", "--config", in.configFile())
 	eventually(t, "one partition has stopped and the others run", func() bool {
-		return len(p.logged("partition stopped")) == 1 && p.runningPartitions() == partitions-1
+		return len(p.logged("partition stopped")) == 1 && p.runningPartitions("processor") == partitions-1
 	})
 	assert.Contains(t, p.logged("partition stopped")[0].Error, "format version 99")
 	status, body := p.get("/readyz")

@@ -29,7 +29,7 @@ const (
 
 // installation is one test's own topics, on the broker that the tests use.
 type installation struct {
-	t       *testing.T
+	t       testing.TB
 	name    string
 	brokers []string
 	client  *kgo.Client
@@ -44,14 +44,19 @@ type setting struct{ path, value string }
 func newInstallation(t *testing.T, settings ...setting) *installation {
 	t.Helper()
 	t.Parallel()
+	return installationOn(t, brokersFor(t), settings...)
+}
+
+func brokersFor(t testing.TB) []string {
+	t.Helper()
 	brokers := strings.Split(apacheKafka, ",")
 	if apacheKafka == "" {
 		brokers = startEmbedded(t)
 	}
-	return installationOn(t, brokers, settings...)
+	return brokers
 }
 
-func installationOn(t *testing.T, brokers []string, settings ...setting) *installation {
+func installationOn(t testing.TB, brokers []string, settings ...setting) *installation {
 	t.Helper()
 	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.MetadataMinAge(10*time.Millisecond), kgo.ProducerLinger(0), kgo.ProducerBatchMaxBytes(32<<20))
@@ -66,6 +71,7 @@ func installationOn(t *testing.T, brokers []string, settings ...setting) *instal
 		{"gateway.listen", "127.0.0.1:0"},
 		{"gateway.public_url", publicURL},
 		{"admin.listen", "127.0.0.1:0"},
+		users,
 		// Long, so that no slow machine lets an event go before its predecessor is sent.
 		{"calls.reorder_wait", "5m"},
 		{"sources.voice", "{provider: twilio, secrets: [" + twilioToken + "]}"},
@@ -108,7 +114,7 @@ type result struct {
 }
 
 // ringonce runs a command to its end.
-func ringonce(t *testing.T, args ...string) result {
+func ringonce(t testing.TB, args ...string) result {
 	t.Helper()
 	path := executable()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)

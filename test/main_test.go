@@ -63,7 +63,7 @@ var executable = sync.OnceValue(func() string {
 // patience is how long a condition may take before its test fails.
 const patience = 90 * time.Second
 
-func eventually(t *testing.T, what string, condition func() bool) {
+func eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !condition(); time.Sleep(25 * time.Millisecond) {
 		if time.Now().After(deadline) {

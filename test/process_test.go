@@ -21,7 +21,7 @@ import (
 
 // process is a running ringonce.
 type process struct {
-	t      *testing.T
+	t      testing.TB
 	cmd    *exec.Cmd
 	dir    string // its working directory, with its output
 	exited chan struct{}
@@ -56,7 +56,7 @@ func (in *installation) run(roles string, settings ...setting) *process {
 const bothRoles = "gateway,processor"
 
 // launch returns once the process listens.
-func launch(t *testing.T, args ...string) *process {
+func launch(t testing.TB, args ...string) *process {
 	t.Helper()
 	p := &process{t: t, cmd: exec.Command(executable(), args...), dir: t.TempDir(), exited: make(chan struct{})}
 	create := func(name string) *os.File {
@@ -206,6 +206,6 @@ func (p *process) metric(name string, labels ...string) int {
 	return int(sum)
 }
 
-func (p *process) runningPartitions() int {
-	return p.metric("ringonce_partition_state", `state="running"`)
+func (p *process) runningPartitions(role string) int {
+	return p.metric("ringonce_partition_state", `state="running"`, `role="`+role+`"`)
 }

@@ -17,7 +17,7 @@ import (
 // proxy stands between a process and Kafka, and understands enough of the
 // protocol to stop it at an exact point. So the product needs no test hooks.
 type proxy struct {
-	t *testing.T
+	t testing.TB
 
 	mu          sync.Mutex
 	ports       map[string]int // the proxy's port for each broker's address

@@ -19,7 +19,7 @@ const maxCalls = 4000
 // traffic sends whole calls, shuffled and with repeats, until it is stopped. Like
 // a provider, it tries each event until it is acknowledged.
 type traffic struct {
-	t       *testing.T
+	t       testing.TB
 	gateway atomic.Pointer[process]
 	calls   atomic.Int64
 	stopped atomic.Bool
@@ -68,12 +68,12 @@ func (tr *traffic) stop() byCall {
 	return want
 }
 
-func awaitShared(t *testing.T, members ...*process) {
+func awaitShared(t *testing.T, role string, members ...*process) {
 	t.Helper()
 	eventually(t, "the partitions are shared out", func() bool {
 		total := 0
 		for _, member := range members {
-			running := member.runningPartitions()
+			running := member.runningPartitions(role)
 			if total += running; running == 0 {
 				return false
 			}
@@ -88,23 +88,23 @@ func TestG2_G7_ProcessesJoinLeaveAndDieUnderLoad(t *testing.T) {
 	config := func(roles string) []string { return []string{"run", "--roles", roles, "--config", in.configFile()} }
 	gateway, a, b := launch(t, config("gateway")...), launch(t, config("processor")...), launch(t, config("processor")...)
 	load := startTraffic(gateway)
-	awaitShared(t, a, b)
+	awaitShared(t, "processor", a, b)
 	load.flow()
 
 	c := in.run("processor")
-	awaitShared(t, a, b, c)
+	awaitShared(t, "processor", a, b, c)
 	load.flow()
 	a.kill()
-	awaitShared(t, b, c)
+	awaitShared(t, "processor", b, c)
 	load.flow()
 	b.stop()
-	awaitShared(t, c)
+	awaitShared(t, "processor", c)
 	load.flow()
 	b = b.restart() // with a disk that has fallen behind
-	awaitShared(t, b, c)
+	awaitShared(t, "processor", b, c)
 	load.flow()
 	c.kill()
-	awaitShared(t, b)
+	awaitShared(t, "processor", b)
 	load.flow()
 
 	want := load.stop()

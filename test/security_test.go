@@ -39,7 +39,7 @@ func selfSigned(t *testing.T) (settings *tls.Config, certFile, keyFile string) {
 	return settings, writeFile(t, string(certPEM)), writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
 }
 
-func startEmbedded(t *testing.T, options ...kfake.Opt) []string {
+func startEmbedded(t testing.TB, options ...kfake.Opt) []string {
 	t.Helper()
 	broker, err := devbroker.Start(t.TempDir(), 0, options...)
 	require.NoError(t, err)

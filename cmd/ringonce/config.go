@@ -31,6 +31,9 @@ func newConfig() *cobra.Command {
 			if len(cfg.Sources) > 0 {
 				sources = "sources: " + strings.Join(slices.Sorted(maps.Keys(cfg.Sources)), ", ")
 			}
+			if len(cfg.Destinations) > 0 {
+				sources += "; destinations: " + strings.Join(slices.Sorted(maps.Keys(cfg.Destinations)), ", ")
+			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s is valid; %s\n", configPath(cmd), sources)
 			return err
 		}),

@@ -34,6 +34,7 @@ type dev struct {
 	path      string
 	// demoSource is empty without --demo.
 	demoSource string
+	demo       demo.Demo
 }
 
 func newDev() *cobra.Command {
@@ -58,7 +59,7 @@ func newDev() *cobra.Command {
 			return asFailure(d.run(cmd.Context()))
 		},
 	}
-	cmd.Flags().BoolVar(&withDemo, "demo", false, "send a few signed Twilio calls, and show what comes of them")
+	cmd.Flags().BoolVar(&withDemo, "demo", false, "send a few signed Twilio calls to a flaky billing service, and show what comes of them")
 	return cmd
 }
 
@@ -89,6 +90,9 @@ func freeAddress(port int) string {
 }
 
 func twilioSource(cfg *config.Config) (string, error) {
+	if len(cfg.Destinations) > 0 {
+		return "", errors.New("--demo would deliver its made-up calls to your destinations; leave out --config, or give one that has none")
+	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Sources)) {
 		if source := cfg.Sources[name]; source.Provider == twilio.Name && len(source.Secrets) > 0 {
 			return name, nil
@@ -112,6 +116,7 @@ func (d *dev) run(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, broker.Close()) }()
 	// A production file works here too: whatever it says of its cluster and its network is set aside.
 	cfg.Kafka.Brokers, cfg.Kafka.TLS, cfg.Kafka.SASL, cfg.Kafka.ReplicationFactor = []string{broker.Address()}, nil, nil, 1
+	cfg.Admin.Advertise = ""
 	for _, address := range []*string{&cfg.Gateway.Listen, &cfg.Admin.Listen} {
 		*address = net.JoinHostPort("127.0.0.1", strconv.Itoa(portOf(*address)))
 	}
@@ -124,22 +129,26 @@ func (d *dev) run(ctx context.Context) (err error) {
 
 	log, flush := logging.New(os.Stderr, term.IsTerminal(int(os.Stderr.Fd())))
 	defer flush()
-	verdicts := demo.NewVerdicts(log.Handler())
 	if d.demoSource != "" {
-		log = slog.New(verdicts)
+		if log, err = d.prepareDemo(ctx, log); err != nil {
+			return err
+		}
 	}
-	s, err := newService(cfg, allRoles(), log)
+	s, err := newService(cfg, allRoles(), true, log)
 	if err != nil {
 		return err
 	}
 	tasks, running := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return s.run(running) })
+	if d.demoSource != "" {
+		tasks.Go(func() error { return d.demo.Billing.Serve(running, log) })
+	}
 	tasks.Go(func() error {
 		if !s.awaitReady(running) {
 			return nil
 		}
 		flush()
-		if err := d.runDemo(running, s, verdicts); err != nil && running.Err() == nil {
+		if err := d.runDemo(running, s); err != nil && running.Err() == nil {
 			return err
 		}
 		d.greet(s)
@@ -148,19 +157,27 @@ func (d *dev) run(ctx context.Context) (err error) {
 	return tasks.Wait()
 }
 
-func (d *dev) runDemo(ctx context.Context, s *service, verdicts *demo.Verdicts) error {
+// prepareDemo adds the demo's destination and users to the configuration, and returns the log that it listens to.
+func (d *dev) prepareDemo(ctx context.Context, log *slog.Logger) (_ *slog.Logger, err error) {
+	d.demo = demo.Demo{Out: os.Stdout, Verdicts: demo.NewVerdicts(log.Handler()), AuthToken: d.cfg.Sources[d.demoSource].Secrets[0]}
+	d.demo.Requester.Token, d.demo.Approver.Token = demo.AddOperators(&d.cfg.Admin)
+	if d.demo.Billing, err = demo.NewBilling(ctx, os.Stdout); err == nil {
+		d.cfg.Destinations, err = d.demo.Billing.Settings()
+	}
+	return slog.New(d.demo.Verdicts), err
+}
+
+func (d *dev) runDemo(ctx context.Context, s *service) (err error) {
 	if d.demoSource == "" {
 		return nil
 	}
-	kafka, err := cluster.New(d.cfg)
-	if err != nil {
+	if d.demo.Kafka, err = cluster.New(d.cfg); err != nil {
 		return err
 	}
 	base, path := "http://"+s.gatewayListener.Addr().String(), "/v1/hooks/"+d.demoSource
-	return (&demo.Demo{
-		Out: os.Stdout, Kafka: kafka, Verdicts: verdicts, AuthToken: d.cfg.Sources[d.demoSource].Secrets[0],
-		HookURL: base + path, SignedURL: cmp.Or(strings.TrimRight(d.cfg.Gateway.PublicURL, "/"), base) + path,
-	}).Run(ctx)
+	d.demo.HookURL, d.demo.SignedURL = base+path, cmp.Or(strings.TrimRight(d.cfg.Gateway.PublicURL, "/"), base)+path
+	d.demo.Requester.URL, d.demo.Approver.URL = "http://"+d.cfg.Admin.Listen, "http://"+d.cfg.Admin.Listen
+	return d.demo.Run(ctx)
 }
 
 func (d *dev) greet(s *service) {
@@ -171,4 +188,13 @@ func (d *dev) greet(s *service) {
 	fmt.Printf("  kafka    %s, topic %s.events\n", d.cfg.Kafka.Brokers[0], d.cfg.Name)
 	fmt.Printf("  metrics  http://%s/metrics\n", s.adminListener.Addr())
 	fmt.Printf("  effects  ringonce tail outbox --from-start --config %s\n", d.path)
+	admin := ""
+	if d.cfg.Admin.Listen != "127.0.0.1:8081" {
+		admin = " --admin " + d.cfg.Admin.Listen
+	}
+	fmt.Printf("  status   ringonce status%s\n", admin)
+	if d.demo.OpenLetter != "" {
+		fmt.Printf("\nThe last call's conflict waits for you. In another terminal, approve it, and billing charges the difference:\n")
+		fmt.Printf("  ringonce dead approve %s%s\n  ringonce call %s%[2]s\n", d.demo.OpenLetter, admin, d.demo.LastCall)
+	}
 }

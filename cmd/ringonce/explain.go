@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
+	"github.com/ringonce/ringonce/internal/destination"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/judge"
 	"github.com/ringonce/ringonce/internal/saved"
@@ -34,25 +35,30 @@ func newExplain() *cobra.Command {
 			return err
 		}),
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print each verdict, effect and dead letter as a line of JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print each verdict, effect, request and dead letter as a line of JSON")
 	return cmd
 }
 
 type explanation struct {
-	out     *bufio.Writer
-	asJSON  bool
-	letters int
+	out          *bufio.Writer
+	asJSON       bool
+	letters      int
+	destinations []*destination.Destination
 }
 
-// explained is a line of the JSON output. It has one of the last three.
+// explained is a line of the JSON output. It has one of the last four.
 type explained struct {
-	Line       int             `json:"line,omitempty"`
-	Delivery   *judge.Judged   `json:"delivery,omitempty"`
-	Effect     json.RawMessage `json:"effect,omitempty"`
-	DeadLetter json.RawMessage `json:"dead_letter,omitempty"`
+	Line       int                  `json:"line,omitempty"`
+	Delivery   *judge.Judged        `json:"delivery,omitempty"`
+	Effect     json.RawMessage      `json:"effect,omitempty"`
+	DeadLetter json.RawMessage      `json:"dead_letter,omitempty"`
+	Request    *destination.Preview `json:"request,omitempty"`
 }
 
 func (e *explanation) run(bodies *savedBodies) (err error) {
+	if e.destinations, err = destination.All(bodies.cfg); err != nil {
+		return err
+	}
 	keyer, now := bodies.offlineKeyer(), time.Now()
 	offline, err := judge.NewOffline(bodies.cfg, keyer, now)
 	if err != nil {
@@ -95,6 +101,9 @@ func (e *explanation) print(line int, outcome judge.Outcome) {
 	}
 	for _, effect := range outcome.Effects {
 		e.printf("  effect  %s %s  in %s\n", show.Text(gjson.GetBytes(effect, "subject").Str), show.EffectSummary(effect), gjson.GetBytes(effect, "source").Str)
+		for _, request := range e.requestsFor(effect) {
+			e.printf("%s", show.Request(&request))
+		}
 	}
 	for _, letter := range outcome.Letters {
 		e.printf("  dead    %s\n", show.DeadLetterSummary(letter))
@@ -108,6 +117,9 @@ func (e *explanation) printJSON(line int, outcome judge.Outcome) {
 	}
 	for _, effect := range outcome.Effects {
 		lines = append(lines, explained{Effect: effect})
+		for _, request := range e.requestsFor(effect) {
+			lines = append(lines, explained{Request: &request})
+		}
 	}
 	for _, letter := range outcome.Letters {
 		lines = append(lines, explained{Line: line, DeadLetter: letter})
@@ -115,6 +127,20 @@ func (e *explanation) printJSON(line int, outcome judge.Outcome) {
 	for _, l := range lines {
 		_ = json.NewEncoder(e.out).Encode(l) // Flush reports the error
 	}
+}
+
+// requestsFor counts one that can't be built as a dead letter.
+func (e *explanation) requestsFor(value []byte) (requests []destination.Preview) {
+	effect, err := event.ReadPublished(value)
+	for _, d := range e.destinations {
+		if err != nil || !d.Takes(effect) {
+			continue
+		}
+		if requests = append(requests, d.Preview(effect)); requests[len(requests)-1].Problem != "" {
+			e.letters++
+		}
+	}
+	return requests
 }
 
 func (e *explanation) printf(format string, args ...any) {

@@ -30,7 +30,7 @@ func newRun() *cobra.Command {
 		RunE: withConfig(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
 			log, flush := logging.New(os.Stderr, false)
 			defer flush()
-			s, err := newService(cfg, roles, log)
+			s, err := newService(cfg, roles, false, log)
 			if err != nil {
 				return err
 			}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"slices"
 	"time"
 
@@ -15,18 +16,21 @@ import (
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/ingest"
 	"github.com/ringonce/ringonce/internal/admin"
+	"github.com/ringonce/ringonce/internal/alert"
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/peer"
+	"github.com/ringonce/ringonce/internal/relay"
 	"github.com/ringonce/ringonce/internal/server"
 	"github.com/ringonce/ringonce/processor"
 )
 
 const (
 	roleGateway      = "gateway"
-	roleProcessor    = "processor"
 	adminConnections = 1000
 )
 
-func allRoles() []string { return []string{roleGateway, roleProcessor} }
+func allRoles() []string { return []string{roleGateway, cluster.Processor, cluster.Relay} }
 
 // service is the roles of one process, with their listeners open.
 type service struct {
@@ -35,35 +39,71 @@ type service struct {
 	registry *prometheus.Registry
 	checks   []admin.Check
 
-	gateway   *ingest.Gateway
-	processor *processor.Processor
+	gateway *ingest.Gateway
+	members map[string]member // by role
+	alerter *alert.Alerter
+	// destinations is nil without a relay.
+	destinations func() []api.Destination
+	api          *admin.API
 
 	gatewayListener, adminListener net.Listener
 }
 
-func newService(cfg *config.Config, roles []string, log *slog.Logger) (s *service, err error) {
+// member is a role that owns partitions.
+type member interface {
+	http.Handler
+	Run(context.Context) error
+	Ready() error
+}
+
+// newService takes isDev to mean that the API needs no users.
+func newService(cfg *config.Config, roles []string, isDev bool, log *slog.Logger) (s *service, err error) {
 	for _, warning := range cfg.Warnings() {
 		log.Warn(warning)
 	}
-	s = &service{cfg: cfg, log: log, registry: prometheus.NewRegistry()}
+	s = &service{cfg: cfg, log: log, registry: prometheus.NewRegistry(), members: map[string]member{}}
 	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	if slices.Contains(roles, roleGateway) {
-		if s.gateway, err = ingest.New(cfg, log, s.registry); err != nil {
+	if s.adminListener, err = listen("admin.listen", cfg.Admin.Listen); err != nil {
+		return nil, err
+	}
+	cfg.Admin.Listen = s.adminListener.Addr().String() // the others are told it, and its port may have been 0
+	for _, role := range allRoles() {
+		if !slices.Contains(roles, role) {
+			continue
+		}
+		ready, err := s.add(role)
+		if err != nil {
 			return nil, err
 		}
-		s.checks = append(s.checks, admin.Check{Role: roleGateway, Ready: s.gateway.Ready})
-		if s.gatewayListener, err = listen("gateway.listen", cfg.Gateway.Listen); err != nil {
+		s.checks = append(s.checks, admin.Check{Role: role, Ready: ready})
+	}
+	if cfg.Alerts.URL != "" && len(s.members) > 0 {
+		if s.alerter, err = alert.New(cfg, log, s.registry); err != nil {
 			return nil, err
 		}
 	}
-	if slices.Contains(roles, roleProcessor) {
-		if s.processor, err = processor.New(cfg, log, s.registry); err != nil {
-			return nil, err
-		}
-		s.checks = append(s.checks, admin.Check{Role: roleProcessor, Ready: func(context.Context) error { return s.processor.Ready() }})
-	}
-	s.adminListener, err = listen("admin.listen", cfg.Admin.Listen)
+	s.api, err = admin.NewAPI(cfg, isDev, log)
 	return s, err
+}
+
+func (s *service) add(role string) (ready func(context.Context) error, err error) {
+	switch {
+	case role == roleGateway:
+		if s.gateway, err = ingest.New(s.cfg, s.log, s.registry); err != nil {
+			return nil, err
+		}
+		s.gatewayListener, err = listen("gateway.listen", s.cfg.Gateway.Listen)
+		return s.gateway.Ready, err
+	case role == cluster.Processor:
+		s.members[role], err = processor.New(s.cfg, s.log, s.registry)
+	case len(s.cfg.Destinations) == 0:
+		return func(context.Context) error { return nil }, nil
+	default:
+		var r *relay.Relay
+		r, err = relay.New(s.cfg, s.log, s.registry)
+		s.members[role], s.destinations = r, r.Destinations
+	}
+	return func(context.Context) error { return s.members[role].Ready() }, err
 }
 
 func listen(key, address string) (net.Listener, error) {
@@ -76,11 +116,16 @@ func listen(key, address string) (net.Listener, error) {
 
 // run returns when ctx has ended or a role has failed, and every role has stopped.
 func (s *service) run(ctx context.Context) error {
+	defer s.api.Close()
 	roles, ctx := errgroup.WithContext(ctx)
 	started := []slog.Attr{slog.String("admin", s.adminListener.Addr().String())}
-	roles.Go(func() error {
-		return server.Serve(ctx, s.adminListener, admin.Handler(s.registry, s.checks), adminConnections, s.log)
-	})
+	routes := admin.Routes(s.registry, s.checks)
+	routes.Handle("/v1/", s.api)
+	for role, m := range s.members {
+		routes.Handle(peer.Prefix(role), m)
+		roles.Go(func() error { return m.Run(ctx) })
+	}
+	roles.Go(func() error { return server.Serve(ctx, s.adminListener, routes, adminConnections, s.log) })
 	if s.gateway != nil {
 		started = append(started, slog.String("gateway", s.gatewayListener.Addr().String()))
 		// The gateway stays connected until its last request is answered.
@@ -91,8 +136,8 @@ func (s *service) run(ctx context.Context) error {
 			return server.Serve(ctx, s.gatewayListener, s.gateway, s.cfg.Gateway.MaxConnections, s.log)
 		})
 	}
-	if s.processor != nil {
-		roles.Go(func() error { return s.processor.Run(ctx) })
+	if s.alerter != nil {
+		roles.Go(func() error { return s.alerter.Run(ctx, s.destinations) })
 	}
 	s.log.LogAttrs(ctx, slog.LevelInfo, "listening", started...)
 	if err := roles.Wait(); err != nil {

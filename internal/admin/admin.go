@@ -1,5 +1,6 @@
 // Package admin serves what an operator or an orchestrator asks of a process:
-// whether it lives, whether it is ready, and its metrics.
+// whether it lives, whether it is ready, its metrics, and the API. Any process
+// answers the API for the whole installation.
 package admin
 
 import (
@@ -19,8 +20,8 @@ type Check struct {
 	Ready func(context.Context) error
 }
 
-// Handler serves /healthz, /readyz and /metrics.
-func Handler(metrics prometheus.Gatherer, checks []Check) http.Handler {
+// Routes serves /healthz, /readyz and /metrics.
+func Routes(metrics prometheus.Gatherer, checks []Check) *http.ServeMux {
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
 	// Kafka has no say in this one: a restart would not bring it back.

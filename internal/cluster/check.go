@@ -194,7 +194,7 @@ func (c *Cluster) checkSettings(t topicCheck) {
 		if t.get("cleanup.policy") != "compact" {
 			t.wrong(SeverityError, "cleanup.policy", "state will be deleted", "compact")
 		}
-		if t.spec.name == c.Topics.Changelog && t.number("delete.retention.ms") < TombstoneLife.Milliseconds() {
+		if t.spec.name != c.Topics.Meta && t.number("delete.retention.ms") < TombstoneLife.Milliseconds() {
 			t.wrong(SeverityError, "delete.retention.ms", "a returning process could miss deletions", millis(TombstoneLife))
 		}
 		return

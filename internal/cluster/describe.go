@@ -26,6 +26,18 @@ func Describe(record *kgo.Record) event.Record {
 	return described
 }
 
+// RecordOf is the inverse of [Describe].
+func RecordOf(described *event.Record) *kgo.Record {
+	record := &kgo.Record{
+		Topic: described.Topic, Partition: described.Partition, Offset: described.Offset, Timestamp: described.Time,
+		Key: []byte(described.Key), Value: append([]byte(described.Value), described.ValueBase64...),
+	}
+	for _, header := range described.Headers {
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: header.Name, Value: []byte(header.Value)})
+	}
+	return record
+}
+
 // LogTime is a record's timestamp, held to the years that JSON can show.
 func LogTime(record *kgo.Record) time.Time {
 	const lastMilli = 253402300799999

@@ -155,7 +155,14 @@ func (c *Cluster) open(ctx context.Context, log *slog.Logger) (*Installation, er
 	if err != nil {
 		return nil, err
 	}
-	return c.checked(ctx, log)
+	installation, err := c.checked(ctx, log)
+	if err == nil {
+		err = installation.findStarts(ctx, log)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return installation, nil
 }
 
 // Existing returns an installation that passes its checks. It creates nothing, and does not wait for Kafka.

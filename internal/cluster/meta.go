@@ -44,6 +44,7 @@ type Installation struct {
 	// DescribesTransactions says that they tell which transactions are open, and how the last one ended.
 	DescribesTransactions bool
 	meta                  *meta
+	starts                map[string][]int64 // by destination, once awaited
 }
 
 // NewKeyer returns a Keyer with the installation's secret.
@@ -90,7 +91,7 @@ func (c *Cluster) proposeMeta(ctx context.Context, client *kgo.Client, topics ka
 		Version: metaVersion, Secret: make([]byte, 32),
 		Partitions: c.cfg.Kafka.Partitions, BucketMicros: c.cfg.Dedup.Bucket.Microseconds(), TopicIDs: map[string]string{},
 	}
-	for _, name := range []string{c.Topics.Events, c.Topics.Changelog} {
+	for _, name := range []string{c.Topics.Events, c.Topics.Changelog, c.Topics.Outbox, c.Topics.RelayChangelog} {
 		id := topics[name].ID
 		proposal.TopicIDs[name] = hex.EncodeToString(id[:])
 	}

@@ -21,18 +21,21 @@ const recordOverhead = 256 << 10
 // Topics are an installation's topic names.
 type Topics struct {
 	Events, Outbox, Dead string
-	Changelog, Meta      string // private
+	// These are private.
+	Changelog, RelayChangelog, Meta string
 }
 
 func topicsOf(name string) Topics {
 	return Topics{
 		Events: name + ".events", Outbox: name + ".outbox", Dead: name + ".dead",
-		Changelog: name + ".processor-changelog", Meta: name + ".meta",
+		Changelog: name + ".processor-changelog", RelayChangelog: name + ".relay-changelog", Meta: name + ".meta",
 	}
 }
 
 // All lists the names.
-func (t Topics) All() []string { return []string{t.Events, t.Outbox, t.Dead, t.Changelog, t.Meta} }
+func (t Topics) All() []string {
+	return []string{t.Events, t.Outbox, t.Dead, t.Changelog, t.RelayChangelog, t.Meta}
+}
 
 // MaxPayloadBytes is the most that a record's value may be. It is more than a
 // body, because a field can stand in an effect twice and grows when escaped.
@@ -59,6 +62,7 @@ func (c *Cluster) specs() []topicSpec {
 		{c.Topics.Outbox, c.Partitions(), kafka.OutboxRetention, "kafka.outbox_retention", false},
 		{c.Topics.Dead, c.Partitions(), kafka.DeadRetention, "kafka.dead_retention", false},
 		{name: c.Topics.Changelog, partitions: c.Partitions(), keepsTime: true},
+		{name: c.Topics.RelayChangelog, partitions: c.Partitions(), keepsTime: true},
 		{name: c.Topics.Meta, partitions: 1},
 	}
 }

@@ -14,6 +14,9 @@ type story struct {
 	deliveries []callback
 	// What the story must come to; the demo waits for it, and fails without it.
 	effects, deadLetters int
+	// billed says that its end goes to the billing service, which has these faults first.
+	billed bool
+	faults []fault
 }
 
 type callback struct {
@@ -28,12 +31,14 @@ func stories() []story {
 	completed := func(duration int) callback { return callback{"completed", 3, 6 + duration, duration} }
 	return []story{
 		{
-			title:      "An ordinary call, whose end Twilio sends three times",
+			title:  "An ordinary call, whose end Twilio sends three times, while billing is down",
+			billed: true, faults: []fault{unavailable, unavailable},
 			deliveries: []callback{initiated, ringing, answered, completed(42), completed(42), completed(42)},
 			effects:    4,
 		},
 		{
-			title:      "A call whose callbacks overtake one another",
+			title:  "A call whose callbacks overtake one another, and whose charge gets no answer",
+			billed: true, faults: []fault{dropsAnswer},
 			deliveries: []callback{initiated, completed(187), answered, ringing, answered},
 			effects:    4,
 		},
@@ -43,7 +48,14 @@ func stories() []story {
 			effects:    2,
 		},
 		{
+			title:  "A call that billing refuses, until someone has mended the cause",
+			billed: true, faults: []fault{refuses},
+			deliveries: []callback{{"completed", 0, 36, 30}},
+			effects:    1,
+		},
+		{
 			title:       "A call whose end comes again, twice, with another duration",
+			billed:      true,
 			deliveries:  []callback{initiated, ringing, answered, completed(65), completed(95), completed(95)},
 			effects:     4,
 			deadLetters: 1,

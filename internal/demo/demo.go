@@ -1,6 +1,7 @@
 // Package demo sends a few signed Twilio calls through a running gateway, and
-// prints what comes of them. Verdicts come from the processor's log, and effects
-// and dead letters from Kafka: nothing that it prints is taken on trust.
+// prints what comes of them. Verdicts come from the processor's log, effects
+// from Kafka, deliveries from the admin API and charges from a billing service of
+// its own: nothing that it prints is taken on trust.
 package demo
 
 import (
@@ -15,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/provider/twilio"
@@ -31,10 +33,15 @@ type Demo struct {
 	AuthToken          string
 	Kafka              *cluster.Cluster
 	Verdicts           *Verdicts
+	Billing            *Billing
+	// Requester has no token if the API has no users.
+	Requester, Approver api.Client
+	// LastCall and OpenLetter are set by Run, for the user to try commands on.
+	LastCall, OpenLetter string
 
-	outbox, dead                    *cluster.Tail
-	accountSID                      string
-	sent, effects, ends, deadLetter int
+	outbox, dead        *cluster.Tail
+	accountSID          string
+	sent, effects, ends int
 }
 
 // Run tells each story, and returns an error if one does not end as it must.
@@ -54,8 +61,8 @@ func (d *Demo) Run(ctx context.Context) (err error) {
 			return fmt.Errorf("demo: %s: %w", s.title, err)
 		}
 	}
-	d.printf("\n%d calls, %d deliveries: %d effects, of which %d call.ended to bill from, and %d dead letter.\n",
-		len(all), d.sent, d.effects, d.ends, d.deadLetter)
+	charges, seconds := d.Billing.finish()
+	d.printf("\n%d calls, %d deliveries: %d effects, of which %d call.ended, and %d charges for %d s.\n", len(all), d.sent, d.effects, d.ends, charges, seconds)
 	return nil
 }
 
@@ -65,6 +72,8 @@ func (d *Demo) tell(ctx context.Context, s story) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	callSID, began := newSID("CA"), time.Now().Add(-5*time.Minute)
+	d.Billing.plan(callSID, s.faults)
+	d.LastCall = callSID
 	verdicts := d.Verdicts.watch(callSID, len(s.deliveries))
 	d.printf("\n%s (%s)\n", s.title, callSID)
 	for _, c := range s.deliveries {
@@ -93,9 +102,14 @@ func (d *Demo) tell(ctx context.Context, s story) error {
 	if err != nil {
 		return fmt.Errorf("wait for the effects: %w", err)
 	}
+	if s.billed {
+		if err := d.follow(ctx, callSID); err != nil {
+			return err
+		}
+	}
 	return await(ctx, d.dead, callSID, s.deadLetters, func(record *kgo.Record) {
 		d.printf("  dead    %s\n", show.DeadLetterSummary(record.Value))
-		d.deadLetter++
+		d.OpenLetter = gjson.GetBytes(record.Value, "id").Str
 	})
 }
 

@@ -36,12 +36,12 @@ func (v *Verdicts) Handle(ctx context.Context, line slog.Record) error {
 	var callSID string
 	var found verdict
 	line.Attrs(func(attr slog.Attr) bool {
-		switch attr.Key {
-		case "call_sid":
+		switch {
+		case attr.Key == "call_sid":
 			callSID = attr.Value.String()
-		case "verdict":
+		case attr.Key == "verdict":
 			found.verdict = attr.Value.String()
-		case "attempt":
+		case attr.Key == "attempt" && attr.Value.Kind() == slog.KindUint64:
 			found.attempt = attr.Value.Uint64()
 		}
 		return true
@@ -50,7 +50,7 @@ func (v *Verdicts) Handle(ctx context.Context, line slog.Record) error {
 	watcher := v.watched[callSID]
 	v.mu.Unlock()
 	if watcher != nil && found.verdict == "" {
-		return nil // its dead letter, which the demo reads from Kafka
+		return nil // its dead letters and requests, which the demo learns of in other ways
 	}
 	select {
 	case watcher <- found:

@@ -1,33 +1,85 @@
 package event
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Reason says why something became a dead letter.
 type Reason string
 
-// The reasons.
+// The reasons. The processor gives the first three, and the relay the others.
 const (
-	KeyConflict  Reason = "key_conflict"
-	Undecodable  Reason = "undecodable"
-	BeyondWindow Reason = "beyond_window"
+	KeyConflict            Reason = "key_conflict"
+	Undecodable            Reason = "undecodable"
+	BeyondWindow           Reason = "beyond_window"
+	DestinationUnavailable Reason = "destination_unavailable"
+	DestinationRejected    Reason = "destination_rejected"
+	OutcomeUnknown         Reason = "outcome_unknown"
 )
 
 // Reasons lists them all.
-func Reasons() []Reason { return []Reason{KeyConflict, Undecodable, BeyondWindow} }
+func Reasons() []Reason {
+	return []Reason{KeyConflict, Undecodable, BeyondWindow, DestinationUnavailable, DestinationRejected, OutcomeUnknown}
+}
 
-// DeadLetter is a record that gave no effect and needs a person.
+// DeadLetter is a record that gave no effect, or an effect that was not delivered. It needs a person.
 type DeadLetter struct {
-	ID             string    `json:"id"`
-	Reason         Reason    `json:"reason"`
-	Detail         string    `json:"detail"`
-	Subject        string    `json:"subject"`
-	Time           time.Time `json:"time"`
-	Source         string    `json:"source"`
-	Scope          string    `json:"scope,omitempty"`
-	Type           Type      `json:"type,omitempty"`
-	IdempotencyKey string    `json:"idempotency_key"`
+	Cause
+	Payload
+}
+
+// Cause is the part of a dead letter that holds nothing of a body.
+type Cause struct {
+	ID string `json:"id"`
+	// Round counts from 1, and rises each time that a redrive fails.
+	Round   int       `json:"round"`
+	Reason  Reason    `json:"reason"`
+	Detail  string    `json:"detail"`
+	Subject string    `json:"subject"`
+	Time    time.Time `json:"time"`
+	Scope   string    `json:"scope,omitempty"`
+	Type    Type      `json:"type,omitempty"`
+
+	// For a record.
+	Source         string    `json:"source,omitempty"`
+	IdempotencyKey string    `json:"idempotency_key,omitempty"`
 	Conflict       *Conflict `json:"conflict,omitempty"`
-	Record         Record    `json:"record"`
+
+	// For an effect.
+	Destination string    `json:"destination,omitempty"`
+	EffectID    string    `json:"effect_id,omitempty"`
+	Requests    int       `json:"requests,omitempty"`
+	Attempts    []Attempt `json:"attempts,omitempty"`
+}
+
+// Origin gives the reason with its destination or source, by which letters are grouped.
+func (c *Cause) Origin() string {
+	switch {
+	case c.Destination != "":
+		return string(c.Reason) + " at " + c.Destination
+	case c.Source != "":
+		return string(c.Reason) + " from " + c.Source
+	default:
+		return string(c.Reason)
+	}
+}
+
+// Payload is the part of a dead letter that may be personal.
+type Payload struct {
+	Record *Record         `json:"record,omitempty"`
+	Effect json.RawMessage `json:"effect,omitempty"`
+	// Answer is the start of the destination's last answer.
+	Answer string `json:"answer,omitempty"`
+}
+
+// Attempt is one request to a destination.
+type Attempt struct {
+	Time    time.Time `json:"time"`
+	Lookup  bool      `json:"lookup,omitempty"`
+	Result  string    `json:"result"`
+	Status  int       `json:"status,omitempty"`
+	Problem string    `json:"problem,omitempty"`
 }
 
 // Conflict puts two meanings of one key side by side.

@@ -21,7 +21,10 @@ type Effect struct {
 
 // Correction says what changed about an earlier effect.
 type Correction struct {
+	// Revision counts the corrections of one key from 1.
 	Revision uint64
+	// Corrects is the earlier effect's id. If that is not known, neither is Old.
+	Corrects string
 	Old, New Meaning
 }
 
@@ -86,10 +89,12 @@ func (fx *Effect) appendData(b []byte) []byte {
 		b = append(b, `,"late":true`...)
 	}
 	if c := fx.Correction; c != nil {
-		b = append(b, `,"corrects":"`...)
-		b = append(b, EffectID(e.Key, e.Type, 0)...)
-		b = strconv.AppendUint(append(b, `","revision":`...), c.Revision, 10)
-		b = c.Old.appendJSON(append(b, `,"old":`...))
+		b = AppendString(append(b, `,"corrects_type":`...), string(e.Type))
+		b = strconv.AppendUint(append(b, `,"revision":`...), c.Revision, 10)
+		if c.Corrects != "" {
+			b = AppendString(append(b, `,"corrects":`...), c.Corrects)
+			b = c.Old.appendJSON(append(b, `,"old":`...))
+		}
 		b = c.New.appendJSON(append(b, `,"new":`...))
 	}
 	if len(e.Data.Labels) > 0 {

@@ -28,14 +28,14 @@ func TestAnEffectIsAStructuredCloudEvent(t *testing.T) {
 
 func TestACorrectionNamesWhatItCorrects(t *testing.T) {
 	e := testEvent(Ended, with(FieldDuration, "42"))
-	effect := Effect{Event: e, Sequence: 5, Correction: &Correction{Revision: 1, New: Meaning{{FieldDuration, "42"}}}}
+	effect := Effect{Event: e, Sequence: 5, Correction: &Correction{Revision: 1, Corrects: EffectID(e.Key, Ended, 0), New: Meaning{{FieldDuration, "42"}}}}
 	var got struct {
 		ID, Type string
 		Data     json.RawMessage
 	}
 	require.NoError(t, json.Unmarshal(effect.JSON(), &got))
 	assert.Equal(t, []string{EffectID(e.Key, Corrected, 1), "call.corrected"}, []string{got.ID, got.Type})
-	assert.JSONEq(t, `{"call_sid":"CA1","duration_seconds":42,"corrects":"`+EffectID(e.Key, Ended, 0)+`","revision":1,"old":{},"new":{"duration_seconds":42}}`, string(got.Data))
+	assert.JSONEq(t, `{"call_sid":"CA1","duration_seconds":42,"corrects":"`+EffectID(e.Key, Ended, 0)+`","corrects_type":"call.ended","revision":1,"old":{},"new":{"duration_seconds":42}}`, string(got.Data))
 }
 
 func TestAnyTextSurvivesStorageAndStaysText(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/match"
 )
 
 // Type says what happened.
@@ -43,6 +45,11 @@ const StripePrefix = "stripe."
 
 // IsCall reports whether the type is about a call. Any other is about an object or an order.
 func (t Type) IsCall() bool { return strings.HasPrefix(string(t), "call.") }
+
+// Matches reports whether any pattern names the type. In a pattern, * stands for any text.
+func (t Type) Matches(patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return match.Match(string(t), pattern) })
+}
 
 // InputTypes lists the types that a source may send.
 func InputTypes() []Type {

@@ -73,11 +73,20 @@ func (k *Keyer) end() []byte {
 	return k.mac.Sum(k.sum[:0])
 }
 
+// CallHash is how the keys and subject ids of one call id start, in any scope.
+type CallHash [halfKey]byte
+
+// Call derives it.
+func (k *Keyer) Call(callSID string) CallHash {
+	k.begin(hashOfCallSID, callSID)
+	return CallHash(k.end())
+}
+
 // Key derives an event's idempotency key.
 func (k *Keyer) Key(e *Event) Key {
 	var key Key
-	k.begin(hashOfCallSID, e.CallSID)
-	copy(key[:halfKey], k.end())
+	call := k.Call(e.CallSID)
+	copy(key[:halfKey], call[:])
 	k.beginCall(hashOfEvent, e.Scope, e.CallSID)
 	k.input.Text(string(e.Type))
 	k.discriminate(e)
@@ -157,6 +166,14 @@ func (k *Keyer) Subject(e *Event) SubjectID {
 	return id
 }
 
+// SubjectOf derives the same id from an effect.
+func (k *Keyer) SubjectOf(effect *Published) SubjectID {
+	e := Event{Scope: effect.Scope, CallSID: effect.Subject}
+	call := k.Call(effect.Subject)
+	copy(e.Key[:], call[:])
+	return k.Subject(&e)
+}
+
 // BodyKey derives a key for a delivery that holds no event, the same for each copy.
 func (k *Keyer) BodyKey(body []byte) Key {
 	digest := sha256.Sum256(body)
@@ -207,7 +224,7 @@ func EffectID(key Key, t Type, revision uint64) string {
 	input.Fixed(key[:])
 	input.Text(string(t))
 	input.Uint(revision)
-	return publicID("fx_", input)
+	return publicID(effectPrefix, input)
 }
 
 // MeaningLetterID derives the id of a dead letter about one meaning of one key.
@@ -220,6 +237,14 @@ func (k *Keyer) MeaningLetterID(reason Reason, key Key, meaning Meaning) string 
 // PositionLetterID derives the id of a dead letter about one record.
 func (k *Keyer) PositionLetterID(reason Reason, partition int32, offset int64) string {
 	k.begin(hashOfDeadLetter, string(reason))
+	k.input.Int(int64(partition))
+	k.input.Int(offset)
+	return publicID("dl_", k.end())
+}
+
+// DeliveryLetterID derives the id of a dead letter about one record of the outbox at one destination.
+func (k *Keyer) DeliveryLetterID(destination string, partition int32, offset int64) string {
+	k.begin(hashOfDeadLetter, "delivery", destination)
 	k.input.Int(int64(partition))
 	k.input.Int(offset)
 	return publicID("dl_", k.end())

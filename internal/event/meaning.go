@@ -1,8 +1,11 @@
 package event
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // Fact is one field of a [Meaning].
@@ -85,6 +88,15 @@ func (m Meaning) With(other Meaning) Meaning {
 	return m
 }
 
+// ReplacedBy returns what stands once a person has chosen other. What other
+// lacks is kept, unless the call ended in another way.
+func (m Meaning) ReplacedBy(other Meaning) Meaning {
+	if outcome := (Meaning{{FieldOutcome, m.Get(FieldOutcome)}}); outcome[0].Value != "" && !outcome.Agrees(other) {
+		return other
+	}
+	return other.With(slices.DeleteFunc(slices.Clone(m), func(fact Fact) bool { return !fact.Field.storedInClear() }))
+}
+
 // Differences names the fields on which the two disagree.
 func (m Meaning) Differences(other Meaning) []string {
 	var names []string
@@ -99,6 +111,21 @@ func (m Meaning) Differences(other Meaning) []string {
 // MarshalJSON shows the meaning as an object, with "(hidden)" for hashed values.
 func (m Meaning) MarshalJSON() ([]byte, error) { return m.appendJSON(nil), nil }
 
+// UnmarshalJSON is the inverse of [Meaning.MarshalJSON], but for the values that it hid.
+func (m *Meaning) UnmarshalJSON(text []byte) error {
+	*m = nil
+	for name, value := range gjson.ParseBytes(text).ForEach {
+		field := fieldProvider
+		if i := slices.Index(fieldNames[:], name.Str); i >= 0 {
+			field = Field(i)
+		} else if name.Str == fieldHidden.String() {
+			field = fieldHidden
+		}
+		*m = append(*m, Fact{field, cmp.Or(value.Str, value.Raw)})
+	}
+	return nil
+}
+
 func (m Meaning) appendJSON(dst []byte) []byte {
 	dst = append(dst, '{')
 	for i, fact := range m {
@@ -111,4 +138,13 @@ func (m Meaning) appendJSON(dst []byte) []byte {
 		dst = appendMember(dst, fact.Field, fact.Value)
 	}
 	return append(dst, '}')
+}
+
+// Adopt sets the fields whose values a meaning has in the clear.
+func (d *Data) Adopt(m Meaning) {
+	for _, fact := range m {
+		if fact.Field.storedInClear() {
+			d.Values[fact.Field] = fact.Value
+		}
+	}
 }

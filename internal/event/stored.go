@@ -1,6 +1,37 @@
 package event
 
-import "github.com/ringonce/ringonce/internal/wire"
+import (
+	"slices"
+
+	"github.com/ringonce/ringonce/internal/wire"
+)
+
+// numberedTypes take a byte when stored: their place here, from 1. Add new ones at the end.
+var numberedTypes = []Type{
+	Initiated, Ringing, Queued, Answered, AgentConnected, DTMF, Held, Resumed,
+	Transferred, MachineDetected, Recorded, Analyzed, Updated, Ended, TimedOut, Corrected,
+}
+
+// Write appends the type to a stored value.
+func (t Type) Write(w *wire.Writer) {
+	number := slices.Index(numberedTypes, t) + 1
+	if w.Byte(byte(number)); number == 0 {
+		w.Text(string(t))
+	}
+}
+
+// ReadType is the inverse of [Type.Write].
+func ReadType(r *wire.Reader) Type {
+	switch number := int(r.Byte()); {
+	case number == 0:
+		return Type(r.Text())
+	case number > len(numberedTypes):
+		r.Fail()
+		return ""
+	default:
+		return numberedTypes[number-1]
+	}
+}
 
 // Write appends the scope to a stored value.
 func (s Scope) Write(w *wire.Writer) {

@@ -25,7 +25,7 @@ type calls struct {
 	store  dedup.Store
 	window *dedup.Window
 	rules  lifecycle.Rules
-	emit   func([]event.Effect)
+	emit   func(*call, []event.Effect) error
 
 	loaded map[event.SubjectID]*call // in this batch
 	timers timers
@@ -34,6 +34,7 @@ type calls struct {
 // call is a state machine, and what the store has for it.
 type call struct {
 	lifecycle.Call
+	summary
 	receipts *dedup.Subject
 	stored   openCall
 }
@@ -68,6 +69,15 @@ func (c *call) verdictFor(key event.Key) event.Verdict {
 	return event.VerdictApplied
 }
 
+// record counts a delivery, and notes the first of its key.
+func (c *call) record(d *delivery, now time.Time, first note) (dedup.Judgement, error) {
+	found, err := c.receipts.Record(d.key, d.meaning, now)
+	if c.scope = d.Scope; found.Match == dedup.Unseen {
+		c.receipts.SetNote(d.key, first.encode())
+	}
+	return found, err
+}
+
 // get returns a call as it is at the given time. Whatever was due has happened,
 // whether or not its timer has fired, so batching changes no result.
 func (cs *calls) get(id event.SubjectID, now time.Time) (*call, error) {
@@ -79,13 +89,15 @@ func (cs *calls) get(id event.SubjectID, now time.Time) (*call, error) {
 		}
 		cs.loaded[id] = c
 	}
-	cs.emit(c.Advance(cs.rules, now))
+	if err := cs.emit(c, c.Advance(cs.rules, now)); err != nil {
+		return nil, err
+	}
 	_, open := c.Due(cs.rules)
-	c.receipts.Pin(open)
+	c.receipts.Pin(open || c.letters > 0)
 	if forgotten, err := c.receipts.Expire(now); err != nil {
 		return nil, err
 	} else if forgotten {
-		c.Call = lifecycle.Call{}
+		c.Call, c.summary = lifecycle.Call{}, summary{}
 	}
 	return c, nil
 }
@@ -98,14 +110,17 @@ func (cs *calls) load(id event.SubjectID, now time.Time) (*call, error) {
 	c := &call{receipts: receipts}
 	if receipts.Pinned() {
 		value, err := cs.store.Get(openCallKey(id))
-		if err == nil {
+		if err == nil && value != nil {
 			c.stored, err = decodeOpenCall(value)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	c.Call, err = lifecycle.Load(receipts.State(), c.stored.pending)
+	var progress []byte
+	if c.summary, progress, err = decodeSummary(receipts.State()); err == nil {
+		c.Call, err = lifecycle.Load(progress, c.stored.pending)
+	}
 	return c, err
 }
 
@@ -127,7 +142,9 @@ func (cs *calls) finish(now time.Time) (time.Time, error) {
 		size += len(c.stored.pending)
 	}
 	for id, c := range cs.loaded {
-		cs.emit(c.Advance(cs.rules, now))
+		if err := cs.emit(c, c.Advance(cs.rules, now)); err != nil {
+			return time.Time{}, err
+		}
 		cs.save(id, c, now)
 	}
 	clear(cs.loaded)
@@ -136,8 +153,8 @@ func (cs *calls) finish(now time.Time) (time.Time, error) {
 
 func (cs *calls) save(id event.SubjectID, c *call, now time.Time) {
 	due, open := c.Due(cs.rules)
-	c.receipts.SetState(c.Progress())
-	c.receipts.Pin(open)
+	c.receipts.SetState(c.encode(c.Progress()))
+	c.receipts.Pin(open || c.letters > 0)
 	if !open {
 		if c.stored.pending != nil {
 			cs.store.Delete(openCallKey(id))

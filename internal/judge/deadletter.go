@@ -1,15 +1,14 @@
 package judge
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/dedup"
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/wire"
 )
 
 const (
@@ -17,48 +16,81 @@ const (
 	maxLetterKeyBytes = 256
 	// truncatedValueBytes is what a dead letter keeps of a record that does not fit.
 	truncatedValueBytes = 16 << 10
+	letterRefVersion    = 1
 )
 
-func (t *Task) writeConflict(d *delivery, found dedup.Judgement) error {
+// letterRef leads from a dead letter back to the state.
+type letterRef struct {
+	offset int64
+	// subject is zero for a record that was undecodable.
+	subject event.SubjectID
+}
+
+func (ref letterRef) encode() []byte {
+	w := wire.NewWriter(letterRefVersion)
+	w.Int(ref.offset)
+	w.Fixed(ref.subject[:])
+	return w
+}
+
+func decodeLetterRef(value []byte) (letterRef, error) {
+	r := wire.NewReader("a dead letter's record", letterRefVersion, value)
+	ref := letterRef{offset: r.Int()}
+	r.Fixed(ref.subject[:])
+	return ref, r.Finish()
+}
+
+func (t *Task) writeConflict(d *delivery, c *call, found dedup.Judgement) error {
 	conflict := &event.Conflict{First: found.Standing, Second: d.meaning}
 	if !found.Refused {
 		conflict.EffectID = event.EffectID(d.key, d.Event.Type, 0)
 	}
-	return t.writeMeaningLetter(d, event.DeadLetter{
+	return t.writeMeaningLetter(d, c, event.Cause{
 		Reason:   event.KeyConflict,
 		Detail:   fmt.Sprintf("this %s came before with another %s; the first stands", d.Event.Type, strings.Join(found.Standing.Differences(d.meaning), " and ")),
 		Conflict: conflict,
 	})
 }
 
-func (t *Task) writeBeyondWindow(d *delivery) error {
-	return t.writeMeaningLetter(d, event.DeadLetter{
+func (t *Task) writeBeyondWindow(d *delivery, c *call) error {
+	return t.writeMeaningLetter(d, c, event.Cause{
 		Reason: event.BeyondWindow,
 		Detail: "the window can't tell whether this event has had its effect: it is older than the receipts, or a copy of it was refused",
 	})
 }
 
+func (t *Task) undecodableID(offset int64) string {
+	return t.keyer.PositionLetterID(event.Undecodable, t.partition, offset)
+}
+
 func (t *Task) writeUndecodable(d *delivery, cause error) error {
-	return t.writeLetter(d, event.DeadLetter{
-		ID: t.keyer.PositionLetterID(event.Undecodable, t.partition, d.record.Offset), Reason: event.Undecodable, Detail: cause.Error(),
-	})
+	d.undecodable = true
+	_, err := t.writeLetter(d, event.Cause{ID: t.undecodableID(d.record.Offset), Reason: event.Undecodable, Detail: cause.Error()}, event.SubjectID{})
+	return err
 }
 
 // writeMeaningLetter writes a letter about a record that decoded.
-func (t *Task) writeMeaningLetter(d *delivery, letter event.DeadLetter) error {
-	letter.ID = t.keyer.MeaningLetterID(letter.Reason, d.key, d.meaning)
-	letter.Type = d.Event.Type
-	return t.writeLetter(d, letter)
+func (t *Task) writeMeaningLetter(d *delivery, c *call, cause event.Cause) error {
+	cause.ID = t.keyer.MeaningLetterID(cause.Reason, d.key, d.meaning)
+	added, err := t.writeLetter(d, cause, c.receipts.ID())
+	if added {
+		c.letters++
+	}
+	return err
 }
 
-func (t *Task) writeLetter(d *delivery, letter event.DeadLetter) error {
+func (t *Task) writeLetter(d *delivery, cause event.Cause, subject event.SubjectID) (added bool, err error) {
+	letter := event.DeadLetter{Cause: cause}
 	key := d.record.Key[:min(len(d.record.Key), maxLetterKeyBytes)]
-	letter.Subject = string(key)
+	letter.Subject = strings.ToValidUTF8(string(key), "\ufffd")
 	if d.CallSID != "" {
 		letter.Subject = d.CallSID
 	}
 	if d.Scope.Tenant != "" {
 		letter.Scope = d.Scope.String()
+	}
+	if d.Event != nil {
+		letter.Type = d.Event.Type
 	}
 	record := *d.record
 	if d.Masked {
@@ -68,22 +100,17 @@ func (t *Task) writeLetter(d *delivery, letter event.DeadLetter) error {
 	letter.Time, letter.Source, letter.IdempotencyKey = d.ReceivedAt, d.Source.Name, d.key.String()
 
 	var value []byte
-	var err error
 	limit := t.kafka.MaxPayloadBytes()
 	if len(record.Value) <= limit {
-		letter.Record = cluster.Describe(&record)
-		value, err = json.Marshal(letter)
+		letter.Record = new(cluster.Describe(&record))
+		if value, err = letters.Encode(&letter); err != nil {
+			return false, err
+		}
 	}
 	if value == nil || len(value) > limit {
 		record.Key, record.Headers, record.Value = key, nil, record.Value[:min(len(record.Value), truncatedValueBytes)]
-		letter.Record = cluster.Describe(&record)
+		letter.Record = new(cluster.Describe(&record))
 		letter.Record.Truncated = true
-		value, err = json.Marshal(letter)
 	}
-	if err != nil {
-		return fmt.Errorf("encode a dead letter: %w", err)
-	}
-	t.tx.Produce(&kgo.Record{Topic: t.kafka.Topics.Dead, Partition: t.partition, Key: []byte(letter.Subject), Value: value})
-	t.report.letters = append(t.report.letters, written{letter.ID, letter.Reason, letter.Detail, d.CallSID, d.record.Offset})
-	return nil
+	return t.letters.File(letter, letterRef{d.record.Offset, subject}.encode())
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/letters"
 	"github.com/ringonce/ringonce/internal/source"
 )
 
@@ -24,9 +25,15 @@ type Judge struct {
 	kafka   *cluster.Cluster
 	sources *source.Set
 	metrics *metrics
+	office  *letters.Office
+	waits   *waits
 }
 
 // New registers the metrics of verdicts and effects.
 func New(cfg *config.Config, kafka *cluster.Cluster, log *slog.Logger, registry prometheus.Registerer) *Judge {
-	return &Judge{cfg: cfg, log: log, kafka: kafka, sources: source.NewSet(cfg), metrics: newMetrics(registry, cfg)}
+	return &Judge{
+		cfg: cfg, log: log, kafka: kafka, sources: source.NewSet(cfg), metrics: newMetrics(registry, cfg),
+		office: &letters.Office{Topic: kafka.Topics.Dead, Keep: cfg.Dedup.Window, Log: log, Metrics: letters.NewMetrics(registry)},
+		waits:  &waits{byToken: map[string]*wait{}},
+	}
 }

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/ringonce/ringonce/dedup"
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/wire"
 )
 
@@ -17,16 +20,24 @@ const (
 	trimPause = time.Minute
 )
 
-// mark is what a rewind must know of an offset that left no receipt. Its numbers are stored.
-type mark uint8
+// markKind's numbers are stored.
+type markKind uint8
 
 const (
-	unmarked mark = iota
+	unmarked markKind = iota
 	// markUnjudged is for a record that was ignored or undecodable.
 	markUnjudged
-	// markForwarded is for one that was forwarded although its key belongs here.
-	markForwarded
+	// markSettled is for one that was discarded, or forwarded although its key belongs here.
+	markSettled
 )
+
+// mark is what a rewind must know of an offset that left no receipt.
+type mark struct {
+	kind markKind
+	set  time.Time
+	// trace is the key under which a timeline finds a record that was ignored.
+	trace []byte
+}
 
 // marks keeps each for a window, which is no shorter than the topic keeps the record.
 type marks struct {
@@ -41,15 +52,16 @@ func markKey(offset int64) []byte {
 	return binary.BigEndian.AppendUint64([]byte(markPrefix), uint64(offset))
 }
 
-func decodeMark(value []byte) (m mark, set time.Time, err error) {
+func decodeMark(value []byte) (mark, error) {
 	r := wire.NewReader("an offset's mark", markVersion, value)
-	return mark(r.Byte()), r.Time(), r.Finish()
+	return mark{markKind(r.Byte()), r.Time(), bytes.Clone(r.Bytes())}, r.Finish()
 }
 
-func (ms *marks) set(offset int64, m mark, now time.Time) {
+func (ms *marks) set(offset int64, m mark) {
 	w := wire.NewWriter(markVersion)
-	w.Byte(byte(m))
-	w.Time(now)
+	w.Byte(byte(m.kind))
+	w.Time(m.set)
+	w.Bytes(m.trace)
 	ms.store.Set(markKey(offset), w)
 	ms.empty = false
 }
@@ -57,13 +69,52 @@ func (ms *marks) set(offset int64, m mark, now time.Time) {
 func (ms *marks) get(offset int64) (mark, error) {
 	value, err := ms.store.Get(markKey(offset))
 	if err != nil || value == nil {
-		return unmarked, err
+		return mark{}, err
 	}
-	m, _, err := decodeMark(value)
-	return m, err
+	return decodeMark(value)
 }
 
-func (ms *marks) remove(offset int64) { ms.store.Delete(markKey(offset)) }
+func (ms *marks) remove(offset int64) error {
+	m, err := ms.get(offset)
+	ms.delete(markKey(offset), m)
+	return err
+}
+
+func (ms *marks) delete(key []byte, m mark) {
+	if ms.store.Delete(key); len(m.trace) > 0 {
+		ms.store.Delete(m.trace)
+	}
+}
+
+func tracesOf(call event.CallHash) []byte { return append([]byte(tracePrefix), call[:]...) }
+
+// trace returns the key for the record's mark.
+func (ms *marks) trace(call event.CallHash, d *delivery) []byte {
+	key := binary.BigEndian.AppendUint64(tracesOf(call), uint64(d.record.Offset))
+	w := wire.NewWriter(markVersion)
+	w.Fixed(d.key[:])
+	w.Time(d.ReceivedAt)
+	ms.store.Set(key, w)
+	return key
+}
+
+// ignored lists a call id's ignored deliveries, with equal bodies as one.
+func (ms *marks) ignored(call event.CallHash) (events []api.Event, err error) {
+	places := map[event.Key]int{}
+	scanErr := ms.store.Scan(tracesOf(call), append(tracesOf(call), 0xff), func(_, value []byte) bool {
+		var key event.Key
+		r := wire.NewReader("an ignored delivery", markVersion, value)
+		r.Fixed(key[:])
+		receivedAt := r.Time()
+		if _, seen := places[key]; !seen {
+			places[key], events = len(events), append(events, api.Event{Key: key.String(), Verdict: event.VerdictIgnored, ReceivedAt: receivedAt})
+		}
+		events[places[key]].Attempts++
+		err = r.Finish()
+		return err == nil && len(events) < api.MaxLetters
+	})
+	return events, cmp.Or(err, scanErr)
+}
 
 // trim deletes the oldest marks, and returns when to call it next.
 func (ms *marks) trim(now time.Time) (time.Time, error) {
@@ -77,9 +128,9 @@ func (ms *marks) trim(now time.Time) (time.Time, error) {
 	budget := trimsPerBatch
 	ms.empty = true
 	scanErr := scanPrefix(ms.store, markPrefix, func(key, value []byte) bool {
-		var set time.Time
-		_, set, err = decodeMark(value)
-		switch expires := set.Add(ms.keep); {
+		var m mark
+		m, err = decodeMark(value)
+		switch expires := m.set.Add(ms.keep); {
 		case err != nil:
 		case now.Before(expires):
 			ms.empty, ms.nextTrim = false, expires.Add(trimPause)
@@ -87,7 +138,7 @@ func (ms *marks) trim(now time.Time) (time.Time, error) {
 			ms.empty, ms.nextTrim = false, now
 		default:
 			budget--
-			ms.store.Delete(bytes.Clone(key))
+			ms.delete(slices.Clone(key), m)
 			return true
 		}
 		return false

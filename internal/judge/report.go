@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/ringonce/ringonce/config"
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/source"
 )
@@ -18,7 +19,7 @@ import (
 type report struct {
 	deliveries []judged
 	effects    []emitted
-	letters    []written
+	awaited    []awaited
 	forwarded  int
 }
 
@@ -37,12 +38,9 @@ type emitted struct {
 	receivedAt time.Time // zero for what a timer concluded
 }
 
-type written struct {
-	id      string
-	reason  event.Reason
-	detail  string
-	callSID string
-	offset  int64
+type awaited struct {
+	token   string
+	verdict api.Verdict
 }
 
 func (r *report) empty() bool { return len(r.deliveries)+len(r.effects)+r.forwarded == 0 }
@@ -55,7 +53,10 @@ func (t *Task) note(d *delivery, verdict event.Verdict, attempt uint64) {
 	if d.Event != nil {
 		line.eventType = d.Event.Type
 	}
-	t.report.deliveries = append(t.report.deliveries, line)
+	d.verdict, t.report.deliveries = verdict, append(t.report.deliveries, line)
+	if d.awaitedAs != "" {
+		t.report.awaited = append(t.report.awaited, awaited{d.awaitedAs, api.Verdict{Verdict: verdict, EffectIDs: d.effectIDs}})
+	}
 }
 
 // Committed logs and counts the batch.
@@ -72,11 +73,10 @@ func (t *Task) Committed() {
 			t.metrics.toOutbox.Observe(max(0, now.Sub(effect.receivedAt).Seconds()))
 		}
 	}
-	for _, letter := range t.report.letters {
-		t.metrics.letters.WithLabelValues(string(letter.reason)).Inc()
-		t.log.Warn("dead letter", "id", letter.id, "reason", letter.reason, "detail", letter.detail,
-			"call_sid", letter.callSID, "partition", t.partition, "offset", letter.offset)
+	for _, a := range t.report.awaited {
+		t.waits.tell(a.token, a.verdict)
 	}
+	t.letters.Committed()
 	t.metrics.forwarded.Add(float64(t.report.forwarded))
 	t.showWindow()
 	t.report = report{deliveries: t.report.deliveries[:0], effects: t.report.effects[:0]}
@@ -109,13 +109,16 @@ func (t *Task) showWindow() {
 }
 
 // Close takes the partition out of the metrics, so that it is not counted at two owners.
-func (t *Task) Close() { t.metrics.receipts.DeleteLabelValues(strconv.Itoa(int(t.partition))) }
+func (t *Task) Close() {
+	t.metrics.receipts.DeleteLabelValues(strconv.Itoa(int(t.partition)))
+	t.letters.Close()
+}
 
 type metrics struct {
-	events, effects, letters *prometheus.CounterVec
-	forwarded                prometheus.Counter
-	toOutbox                 prometheus.Histogram
-	receipts                 *prometheus.GaugeVec
+	events, effects *prometheus.CounterVec
+	forwarded       prometheus.Counter
+	toOutbox        prometheus.Histogram
+	receipts        *prometheus.GaugeVec
 }
 
 func newMetrics(registry prometheus.Registerer, cfg *config.Config) *metrics {
@@ -126,7 +129,6 @@ func newMetrics(registry prometheus.Registerer, cfg *config.Config) *metrics {
 	m := &metrics{
 		events:  counters("ringonce_events_total", "Deliveries judged.", "source", "verdict"),
 		effects: counters("ringonce_effects_total", "Effects committed to the outbox.", "type"),
-		letters: counters("ringonce_dead_letters_total", "Dead letters written.", "reason"),
 		forwarded: factory.NewCounter(prometheus.CounterOpts{
 			Name: "ringonce_forwarded_total", Help: "Records that came on another partition than their call's, and were moved.",
 		}),
@@ -142,9 +144,6 @@ func newMetrics(registry prometheus.Registerer, cfg *config.Config) *metrics {
 		for name := range cfg.Sources {
 			m.events.WithLabelValues(name, string(verdict))
 		}
-	}
-	for _, reason := range event.Reasons() {
-		m.letters.WithLabelValues(string(reason))
 	}
 	return m
 }

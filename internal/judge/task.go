@@ -7,45 +7,47 @@ import (
 
 	"github.com/ringonce/ringonce/dedup"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/letters"
 	"github.com/ringonce/ringonce/internal/lifecycle"
+	"github.com/ringonce/ringonce/internal/source"
+	"github.com/ringonce/ringonce/internal/span"
 )
 
-// The first byte of each key in a partition's state. The window has 'r' and 'w'.
+// The first byte of each key in a partition's state. The window has 'r' and 'w', and the dead letters 'L'.
 const (
 	clockKey       = "c"
 	openCallPrefix = "o"
 	markPrefix     = "m"
+	tracePrefix    = "i"
 )
-
-// Transaction is a partition's state, and the records that commit with its changes.
-type Transaction interface {
-	dedup.Store
-	Produce(*kgo.Record)
-}
 
 // Task is the work on one partition.
 type Task struct {
 	*Judge
 	partition int32
-	tx        Transaction
+	tx        letters.Transaction
 	keyer     *event.Keyer
 	clock     *clock
 	window    *dedup.Window
 	calls     *calls
 	marks     *marks
+	letters   *letters.Book
 	report    report
 
 	nextSweep time.Time
 }
 
 // Open starts on the state that tx holds.
-func (j *Judge) Open(keyer *event.Keyer, partition int32, tx Transaction, wall func() time.Time) (*Task, error) {
+func (j *Judge) Open(keyer *event.Keyer, partition int32, tx letters.Transaction, wall func() time.Time) (*Task, error) {
 	t := &Task{Judge: j, partition: partition, tx: tx, keyer: keyer, marks: &marks{store: tx, keep: j.cfg.Dedup.Window}}
 	var err error
 	if t.clock, err = openClock(tx, wall); err != nil {
 		return nil, err
 	}
 	if t.window, err = dedup.Open(tx, j.cfg.Dedup.Window); err != nil {
+		return nil, err
+	}
+	if t.letters, err = j.office.Open(tx, partition, keyer, wall); err != nil {
 		return nil, err
 	}
 	rules := lifecycle.Rules{
@@ -63,7 +65,12 @@ const maxHeldOverhead = 128 << 10
 // Handle judges the next record.
 func (t *Task) Handle(record *kgo.Record) error {
 	t.clock.observe(record.Timestamp)
-	return t.judge(t.read(record))
+	if t.isRedrive(record) {
+		return t.handleRedrive(record)
+	}
+	d := t.read(record)
+	d.awaitedAs = source.AwaitedAs(record)
+	return t.judge(d)
 }
 
 // CaughtUp lets the wall clock move the partition's clock.
@@ -89,29 +96,22 @@ func (t *Task) Finish() (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
+	lettersDue, err := t.letters.Finish()
 	if !t.report.empty() {
 		t.clock.save(t.tx)
 	}
-	return t.clock.onWall(earliest(due, t.nextSweep, nextTrim)), nil
-}
-
-// earliest skips zero times, which mean never.
-func earliest(times ...time.Time) time.Time {
-	var first time.Time
-	for _, t := range times {
-		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
-			first = t
-		}
-	}
-	return first
+	return span.Earliest(t.clock.onWall(span.Earliest(due, t.nextSweep, nextTrim)), lettersDue), err
 }
 
 // emit adds effects to the outbox, in the partition of the same number.
-func (t *Task) emit(effects []event.Effect) {
+func (t *Task) emit(c *call, effects []event.Effect) error {
 	for i := range effects {
 		effect := &effects[i]
 		if effect.Event.Type == event.TimedOut {
 			effect.Event.Key = t.keyer.Key(effect.Event)
+		}
+		if err := c.remember(effect); err != nil {
+			return err
 		}
 		t.tx.Produce(&kgo.Record{
 			Topic: t.kafka.Topics.Outbox, Partition: t.partition,
@@ -120,4 +120,5 @@ func (t *Task) emit(effects []event.Effect) {
 		})
 		t.report.effects = append(t.report.effects, emitted{effect.Type(), effect.Event.ReceivedAt})
 	}
+	return nil
 }

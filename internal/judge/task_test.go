@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"pgregory.net/rapid"
 
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/seeded"
 )
@@ -158,7 +159,9 @@ func TestNothingIsLeftOnceTheWindowHasPassed(t *testing.T) {
 	p.live("CA1", loneEnd("CA1"))
 	p.live("CA2", callback("CA2", 1))
 	p.live("CA3", "garbage")
-	assert.Equal(t, "cmorrw", p.keys())
+	p.live("CA4", callback("CA4", 1, "CallStatus", "unheard-of"))
+	p.decide(api.Discard, p.letters(api.Open)[0])
+	assert.Equal(t, "LLLcimmorrw", p.keys())
 	for range 40 {
 		p.idle(day)
 	}

@@ -20,6 +20,13 @@ type delivery struct {
 	record  *kgo.Record
 	key     event.Key
 	meaning event.Meaning
+	// awaitedAs is set if its sender waits for the verdict, which then comes with the key's effectIDs.
+	awaitedAs string
+	effectIDs []string
+
+	verdict event.Verdict
+	// undecodable says that it has given such a dead letter.
+	undecodable bool
 }
 
 func (t *Task) read(record *kgo.Record) *delivery {
@@ -58,10 +65,14 @@ func (t *Task) judge(d *delivery) error {
 		}
 		t.report.forwarded += len(d.parts)
 	case d.Ignored():
-		t.marks.set(d.record.Offset, markUnjudged, t.clock.now)
+		m := mark{kind: markUnjudged, set: t.clock.now}
+		if d.CallSID != "" {
+			m.trace = t.marks.trace(t.keyer.Call(d.CallSID), d)
+		}
+		t.marks.set(d.record.Offset, m)
 		t.note(d, event.VerdictIgnored, 1)
 	case d.Err != nil:
-		t.marks.set(d.record.Offset, markUnjudged, t.clock.now)
+		t.marks.set(d.record.Offset, mark{kind: markUnjudged, set: t.clock.now})
 		t.note(d, event.VerdictDead, 1)
 		return t.writeUndecodable(d, d.Err)
 	case !t.belongsHere([]byte(d.Event.CallSID)):
@@ -80,7 +91,7 @@ func (t *Task) belongsHere(key []byte) bool {
 func (t *Task) forward(d *delivery) {
 	t.send(&d.Delivery)
 	if t.belongsHere(d.record.Key) {
-		t.marks.set(d.record.Offset, markForwarded, t.clock.now)
+		t.marks.set(d.record.Offset, mark{kind: markSettled, set: t.clock.now})
 	}
 	t.report.forwarded++
 }
@@ -100,7 +111,7 @@ func (t *Task) judgeEvent(d *delivery) error {
 		d.Refuse(fmt.Errorf("its call has had %d events already; raise calls.max_events, then rewind", t.cfg.Calls.MaxEvents))
 		return t.judge(d)
 	}
-	found, err := c.receipts.Record(d.key, d.meaning, now)
+	found, err := c.record(d, now, noteOf(d.Event))
 	if err != nil {
 		return err
 	}
@@ -114,8 +125,13 @@ func (t *Task) judgeEvent(d *delivery) error {
 	case dedup.Same:
 		verdict, err = t.judgeCopy(d, c, found)
 	case dedup.NewConflict:
-		err = t.writeConflict(d, found)
+		err = t.writeConflict(d, c, found)
 	case dedup.KnownConflict:
+	}
+	if err == nil && d.awaitedAs != "" && verdict != event.VerdictDead && !found.Refused {
+		var n note
+		n, err = c.noteFor(d.key)
+		d.effectIDs = n.effectIDs(d.key)
 	}
 	t.note(d, verdict, found.Attempts)
 	return err
@@ -133,10 +149,14 @@ func (t *Task) overLimit(d *delivery, c *call) (bool, error) {
 func (t *Task) judgeUnseen(d *delivery, c *call) (event.Verdict, error) {
 	if happened := d.Event.When(); t.window.MayHaveForgotten(happened, t.clock.now) {
 		c.receipts.Refuse(d.key)
-		return event.VerdictDead, t.writeBeyondWindow(d)
+		return event.VerdictDead, t.writeBeyondWindow(d, c)
 	}
-	t.emit(c.Accept(t.calls.rules, t.clock.now, d.Event, d.ReorderWait()))
-	return c.verdictFor(d.key), t.sendClaims(d)
+	return t.apply(d, c)
+}
+
+func (t *Task) apply(d *delivery, c *call) (event.Verdict, error) {
+	err := t.emit(c, c.Accept(t.calls.rules, t.clock.now, d.Event, d.ReorderWait()))
+	return c.verdictFor(d.key), errors.Join(err, t.sendClaims(d))
 }
 
 func (t *Task) sendClaims(d *delivery) error {
@@ -158,13 +178,12 @@ func (t *Task) judgeCopy(d *delivery, c *call, found dedup.Judgement) (event.Ver
 	saysMore := !found.Standing.Covers(d.meaning)
 	switch {
 	case found.Refused && saysMore:
-		return event.VerdictDead, t.writeBeyondWindow(d)
+		return event.VerdictDead, t.writeBeyondWindow(d, c)
 	case found.Refused:
 		return event.VerdictDead, nil // its first copy's dead letter stands for both
 	case saysMore:
 		if effects, changed := c.Amend(t.calls.rules, t.clock.now, d.Event, found.Standing, found.Standing.With(d.meaning)); changed {
-			t.emit(effects)
-			return c.verdictFor(d.key), nil
+			return c.verdictFor(d.key), t.emit(c, effects)
 		}
 	}
 	return event.VerdictDuplicate, nil

@@ -5,8 +5,8 @@
 // of Kafka, Pebble or the wall clock. Its caller must:
 //
 //  1. pass each event to [Call.Accept] once, and its later copies to nothing
-//     but [Call.Amend];
-//  2. call [Call.Advance] before either, and some time after [Call.Due];
+//     but [Call.Amend] and [Call.Correct];
+//  2. call [Call.Advance] before any of these, and some time after [Call.Due];
 //  3. pass times that never go back;
 //  4. store the call together with the effects that it returned.
 //
@@ -51,7 +51,6 @@ type progress struct {
 	latestTime   time.Time // the greatest provider time among the effects
 	lastHeard    time.Time // zero once the call can no longer time out
 	effects      uint64
-	revision     uint64 // of the end
 }
 
 // pending is needed only while the call is open.
@@ -119,14 +118,25 @@ func (c *Call) Amend(rules Rules, now time.Time, e *event.Event, known, fuller e
 	if e.Type != event.Ended || billsTheSame(known, fuller) {
 		return nil, false
 	}
+	return c.Correct(rules, now, e, known, fuller), true
+}
+
+// Correct takes a copy of an accepted event whose meaning is to stand in place
+// of the old one. An event that is still held just takes the copy's data. The
+// correction has no revision yet.
+func (c *Call) Correct(rules Rules, now time.Time, e *event.Event, old, chosen event.Meaning) []event.Effect {
 	corrected := *e
-	for _, fact := range fuller {
-		corrected.Data.Values[fact.Field] = fact.Value
+	corrected.Data.Adopt(chosen)
+	if i := c.indexOf(e.Key); i >= 0 {
+		c.pending.held[i].event.Data = corrected.Data
+		return c.release(rules, now)
 	}
-	c.progress.revision++
+	if e.Type == event.Ended {
+		c.progress.apply(e) // it may have been accepted under another key
+	}
 	effect := c.effect(&corrected)
-	effect.Correction = &event.Correction{Revision: c.progress.revision, Old: known, New: fuller}
-	return []event.Effect{effect}, true
+	effect.Correction = &event.Correction{Corrects: event.EffectID(e.Key, e.Type, 0), Old: old, New: chosen}
+	return []event.Effect{effect}
 }
 
 // billsTheSame treats no duration and a duration of zero alike.

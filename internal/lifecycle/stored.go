@@ -20,7 +20,6 @@ func (c *Call) Progress() []byte {
 	w.Time(p.latestTime)
 	w.Time(p.lastHeard)
 	w.Uint(p.effects)
-	w.Uint(p.revision)
 	return w
 }
 
@@ -50,7 +49,7 @@ func Load(storedProgress, storedPending []byte) (Call, error) {
 		r := wire.NewReader("a call's progress", progressVersion, storedProgress)
 		c.progress = progress{
 			phase: phase(r.Byte()), timedOut: r.Bool(), nextSequence: r.Int(),
-			latestTime: r.Time(), lastHeard: r.Time(), effects: r.Uint(), revision: r.Uint(),
+			latestTime: r.Time(), lastHeard: r.Time(), effects: r.Uint(),
 		}
 		if err := r.Finish(); err != nil {
 			return Call{}, err

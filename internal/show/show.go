@@ -1,9 +1,10 @@
-// Package show writes effects, dead letters and raw records as one line for a
-// person. Providers' text is quoted wherever it could disturb a terminal.
+// Package show writes effects, dead letters, records, timelines and the status for
+// a person. Others' text is quoted wherever it could disturb a terminal.
 package show
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/ringonce/ringonce/internal/destination"
 	"github.com/ringonce/ringonce/internal/event"
 )
 
@@ -64,4 +66,16 @@ func DeadLetterSummary(value []byte) string {
 func Record(record event.Record) string {
 	return fmt.Sprintf("%s  %s  partition=%d offset=%d  %s", record.Time.Format("2006-01-02T15:04:05.000Z07:00"),
 		Text(record.Key), record.Partition, record.Offset, Text(record.Value+string(record.ValueBase64)))
+}
+
+// Request shows what a destination would be sent.
+func Request(r *destination.Preview) string {
+	if r.Problem != "" {
+		return fmt.Sprintf("  dead    %s at %s: %s\n", event.DestinationRejected, r.Destination, r.Problem)
+	}
+	lines := []string{fmt.Sprintf("  request %s: %s %s", r.Destination, r.Method, Text(r.URL))}
+	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
+		lines = append(lines, name+": "+Text(r.Headers[name]))
+	}
+	return strings.Join(append(lines, Text(r.Body)), "\n          ") + "\n"
 }

@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"strconv"
@@ -29,7 +30,25 @@ const (
 	headerDelivery   = "ringonce-delivery"
 	headerHidden     = "ringonce-hidden"
 	headerClaim      = "ringonce-claim"
+	headerWait       = "ringonce-wait"
 )
+
+// MarkAwaited makes a record's verdict one that a gateway can ask for, by the token that it returns.
+func MarkAwaited(record *kgo.Record) string {
+	token := rand.Text()
+	record.Headers = append(record.Headers, kgo.RecordHeader{Key: headerWait, Value: []byte(token)})
+	return token
+}
+
+// AwaitedAs is the inverse of [MarkAwaited], and empty for any other record.
+func AwaitedAs(record *kgo.Record) string {
+	for _, header := range record.Headers {
+		if header.Key == headerWait && len(header.Value) <= maxIDBytes {
+			return string(header.Value)
+		}
+	}
+	return ""
+}
 
 // Record gives the delivery as a record of the events topic, with no topic or
 // partition yet. Its stamp fixes whose event this is and when it came, so that

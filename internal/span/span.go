@@ -1,4 +1,4 @@
-// Package span reads and writes durations as users do: Go's syntax, plus days.
+// Package span reads and writes durations as users do, in Go's syntax plus days, and compares deadlines.
 package span
 
 import (
@@ -31,6 +31,18 @@ func Parse(text string) (time.Duration, error) {
 	return time.Duration(days*float64(day)) + duration, nil
 }
 
+// ParseMoment reads a time with its zone, or a duration that counts back from now.
+func ParseMoment(text string, now time.Time) (time.Time, error) {
+	if ago, err := Parse(text); err == nil {
+		return now.Add(-ago), nil
+	}
+	moment, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
+	if err != nil {
+		return moment, fmt.Errorf("%q is neither a time with its zone, like 2026-03-02T10:00:00Z, nor how long ago, like 2h or 7d", text)
+	}
+	return moment, nil
+}
+
 // Format writes a duration in the largest unit that divides it.
 func Format(d time.Duration) string {
 	for _, unit := range []struct {
@@ -42,4 +54,15 @@ func Format(d time.Duration) string {
 		}
 	}
 	return d.String()
+}
+
+// Earliest skips zero times, which mean never.
+func Earliest(times ...time.Time) time.Time {
+	var first time.Time
+	for _, t := range times {
+		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
+	}
+	return first
 }

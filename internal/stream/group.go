@@ -25,11 +25,11 @@ const leaveTimeout = 3 * time.Second
 type Member struct {
 	role    Role
 	cfg     *config.Config
-	group   string
 	metrics *metrics
 
 	// Set by Run before it joins.
 	kafka *cluster.Installation
+	group string
 	db    *store.DB
 
 	mu      sync.Mutex
@@ -40,10 +40,7 @@ type Member struct {
 
 // NewMember registers the role's metrics, and does not connect.
 func NewMember(cfg *config.Config, role Role) *Member {
-	return &Member{
-		role: role, cfg: cfg, group: cfg.Name + "-" + role.Name,
-		metrics: newMetrics(role.Metrics, role.Name), owners: map[int32]*owner{},
-	}
+	return &Member{role: role, cfg: cfg, metrics: newMetrics(role.Metrics, role.Name), owners: map[int32]*owner{}}
 }
 
 // Run works until ctx ends. Then it lets each transaction under way finish, and
@@ -53,9 +50,13 @@ func (m *Member) Run(ctx context.Context, kafka *cluster.Cluster) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.db.Close()) }()
-	if m.kafka, err = kafka.Await(ctx, m.role.Log); m.kafka == nil {
+	installation, err := kafka.Await(ctx, m.role.Log)
+	if installation == nil {
 		return err
 	}
+	m.mu.Lock()
+	m.kafka, m.group = installation, kafka.Group(m.role.Name)
+	m.mu.Unlock()
 
 	clientCtx, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
@@ -63,6 +64,7 @@ func (m *Member) Run(ctx context.Context, kafka *cluster.Cluster) (err error) {
 	client, err := m.kafka.Client(
 		kgo.WithContext(clientCtx),
 		kgo.ConsumerGroup(m.group),
+		m.kafka.Advertised(ctx),
 		kgo.ConsumeTopics(m.role.Input),
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
 		kgo.SessionTimeout(session),
@@ -146,6 +148,27 @@ func (m *Member) owned() []int32 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Collect(maps.Keys(m.owners))
+}
+
+func (m *Member) ownerOf(partition int32) *owner {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.owners[partition]
+}
+
+// Installation is nil until Run has reached Kafka.
+func (m *Member) Installation() *cluster.Installation {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.kafka
+}
+
+// State is restoring, running or stopped, or empty for a partition that this process does not own.
+func (m *Member) State(partition int32) string {
+	if o := m.ownerOf(partition); o != nil {
+		return stateNames[o.currentState()]
+	}
+	return ""
 }
 
 // logGroupErrors polls a client that fetches nothing, for the errors that

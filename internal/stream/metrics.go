@@ -50,7 +50,7 @@ func newMetrics(registry prometheus.Registerer, role string) *metrics {
 func partitionLabel(partition int32) string { return strconv.Itoa(int(partition)) }
 
 func (m *metrics) showState(partition int32, current ownerState) {
-	for state, name := range []string{stateRestoring: "restoring", stateRunning: "running", stateStopped: "stopped"} {
+	for state, name := range stateNames {
 		value := 0.0
 		if ownerState(state) == current {
 			value = 1

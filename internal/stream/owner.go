@@ -31,6 +31,11 @@ const (
 	stateStopped
 )
 
+// Running is the [Member.State] of a partition that works.
+const Running = "running"
+
+var stateNames = []string{stateRestoring: "restoring", stateRunning: Running, stateStopped: "stopped"}
+
 // owner keeps one partition running for as long as the group says that it is ours.
 type owner struct {
 	*Member
@@ -38,6 +43,7 @@ type owner struct {
 	log       *slog.Logger
 	cancel    context.CancelFunc
 	done      chan struct{}
+	inbox     inbox
 	// former outlives a term, because fencing makes Kafka forget it. It is nil once nothing hangs.
 	former *lastTransaction
 

@@ -66,14 +66,18 @@ func (t *term) findPosition(ctx context.Context) error {
 	if stored != nil && groupOffset == p.next {
 		t.saved = p // otherwise the first batch puts both right
 	}
+	resumer, resumes := t.task.(Resumer)
+	if resumes {
+		p, groupOffset = position{next: resumer.ResumeAt()}, noOffset
+	}
 
 	switch {
 	case p.next > log.End:
 		return fmt.Errorf("%w: %s ends at offset %d, and offsets up to %d were handled; repair the brokers that lost them, or %s",
 			errLogChanged, t.role.Input, log.End, p.next, cluster.NewInstallation)
 	case p.next < log.Start:
-		t.log.Error("records were deleted before they were read; have their senders repeat them, and raise kafka.events_retention",
-			"from_offset", p.next, "to_offset", log.Start)
+		t.log.Error("records were deleted before they were read; "+t.role.IfLost,
+			"topic", t.role.Input, "from_offset", p.next, "to_offset", log.Start)
 		t.metrics.lostOffsets.Add(float64(log.Start - p.next))
 		p.next = log.Start
 	case groupOffset != noOffset && max(groupOffset, log.Start) < p.next:

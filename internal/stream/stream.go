@@ -49,6 +49,17 @@ type Task interface {
 	Close()
 }
 
+// Resumer is a task that knows best where its input goes on. It must skip what it has handled before.
+type Resumer interface {
+	ResumeAt() int64
+}
+
+// Drainer is a task with work under way outside Kafka.
+type Drainer interface {
+	// Drain comes before the last batch of a partition that is handed over. It starts no more work, and waits for what is under way.
+	Drain()
+}
+
 // Role is what a group of processes does.
 type Role struct {
 	// Name is part of the group's name, the transactional ids and the data directory.
@@ -58,6 +69,8 @@ type Role struct {
 	// Outputs are watched for transactions that hang. A task writes only to
 	// its own partition of each, and to any partition of Input.
 	Outputs []string
+	// IfLost tells an operator what to do about input that Kafka deleted before it was read.
+	IfLost string
 	// Open makes a partition's task once its state is restored. The Tx stays
 	// valid for the task's life.
 	Open func(kafka *cluster.Installation, partition int32, tx *Tx) (Task, error)

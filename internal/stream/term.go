@@ -27,6 +27,8 @@ type term struct {
 	position             position
 	// saved is the position that the state and the group's offset both have.
 	saved position
+	// due is when, by this machine's clock, the task next needs CaughtUp.
+	due time.Time
 
 	live   *cluster.Reader
 	replay *cluster.Reader // nil unless a rewind is under way
@@ -36,13 +38,18 @@ type term struct {
 func (o *owner) runTerm(ctx context.Context) (err error) {
 	t := &term{owner: o, local: o.db.Partition(o.partition)}
 	defer t.close()
-	t.tx = &Tx{local: t.local, changelog: o.role.Changelog, partition: o.partition, clock: newWallClock()}
+	t.tx = &Tx{local: t.local, changelog: o.role.Changelog, partition: o.partition, clock: newWallClock(), inbox: &o.inbox, position: &t.position}
 	if t.producer, err = newProducer(ctx, o); err != nil {
 		return err
 	}
 	if err = t.restore(ctx); err != nil {
 		return err
 	}
+	task, err := o.role.Open(o.kafka, o.partition, t.tx)
+	if err != nil {
+		return err
+	}
+	t.task = task
 	if err = t.findPosition(ctx); err != nil {
 		return err
 	}
@@ -54,24 +61,31 @@ func (o *owner) runTerm(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	task, err := o.role.Open(o.kafka, o.partition, t.tx)
-	if err != nil {
-		return err
-	}
-	t.task = task
 	o.next.Store(t.position.next)
 	o.setState(stateRunning)
 	if o.failures.Load() > 0 && t.nothingToRead(ctx) {
 		o.failures.Store(0) // or an idle partition would stay unready
 	}
+	return t.work(ctx)
+}
 
+func (t *term) work(ctx context.Context) error {
 	for ctx.Err() == nil {
-		due, err := t.commitBatch(ctx)
+		err := t.commitBatch(ctx)
 		if err == nil {
-			err = t.readBatch(ctx, t.tx.clock.deadline(due))
+			err = t.runErrands(ctx)
+		}
+		if err == nil {
+			err = t.readBatch(ctx)
 		}
 		if err != nil {
 			return err
+		}
+	}
+	if drainer, ok := t.task.(Drainer); ok {
+		drainer.Drain()
+		if err := t.commitBatch(ctx); err != nil {
+			t.log.Warn("the last batch before a handover was not committed", "error", err)
 		}
 	}
 	return nil
@@ -92,29 +106,32 @@ func (t *term) close() {
 	t.local.Close()
 }
 
-// readBatch gives the task the next records, or word that there are none by the time it is due.
-func (t *term) readBatch(ctx context.Context, due time.Time) error {
+// readBatch gives the task the next records, or word that there are none by the
+// time it is due. It also returns when the task is woken.
+func (t *term) readBatch(ctx context.Context) error {
 	if t.replay != nil {
-		return t.readRewinding(ctx, due)
+		return t.readRewinding(ctx)
 	}
-	for ctx.Err() == nil {
-		records, err := pollUntil(ctx, t.live, due)
+	for until := t.due; ctx.Err() == nil; {
+		records, woken, err := t.poll(ctx, t.live, until)
 		if err != nil {
 			return err
 		}
 		if len(records) > 0 {
 			return t.handle(records)
 		}
-		if t.tellIfCaughtUp(ctx) {
+		if !t.isDue() || t.tellIfCaughtUp(ctx) || woken {
 			return nil
 		}
-		due = time.Now().Add(recheckPause)
+		until = time.Now().Add(recheckPause)
 	}
 	return nil
 }
 
+func (t *term) isDue() bool { return !t.due.IsZero() && !time.Now().Before(t.due) }
+
 // readRewinding takes from both cursors, so that live events keep flowing.
-func (t *term) readRewinding(ctx context.Context, due time.Time) error {
+func (t *term) readRewinding(ctx context.Context) error {
 	records, err := t.live.Buffered()
 	if err == nil {
 		err = t.handle(records)
@@ -122,10 +139,10 @@ func (t *term) readRewinding(ctx context.Context, due time.Time) error {
 	if err != nil {
 		return err
 	}
-	if len(records) == 0 && !due.IsZero() && time.Now().After(due) {
+	if len(records) == 0 && t.isDue() {
 		t.tellIfCaughtUp(ctx)
 	}
-	if records, err = pollUntil(ctx, t.replay, time.Now().Add(recheckPause)); err != nil {
+	if records, _, err = t.poll(ctx, t.replay, time.Now().Add(recheckPause)); err != nil {
 		return err
 	}
 	err = t.feed(t.replay, records, &t.position.replayNext, func(record *kgo.Record) error {
@@ -141,13 +158,23 @@ func (t *term) readRewinding(ctx context.Context, due time.Time) error {
 	return err
 }
 
-func pollUntil(ctx context.Context, reader *cluster.Reader, deadline time.Time) ([]*kgo.Record, error) {
+// poll waits for records until the deadline, if there is one, or until the task is woken.
+func (t *term) poll(ctx context.Context, reader *cluster.Reader, deadline time.Time) (records []*kgo.Record, woken bool, err error) {
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
 	if !deadline.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	return reader.Poll(ctx)
+	if woken = t.inbox.listen(interrupt); !woken {
+		records, err = reader.Poll(ctx)
+	}
+	// A poll that is interrupted gives nothing, so frequent wakes would starve the input.
+	if woken = t.inbox.listen(nil) || woken; woken && len(records) == 0 && err == nil {
+		records, err = reader.Buffered()
+	}
+	return records, woken, err
 }
 
 func (t *term) handle(records []*kgo.Record) error {
@@ -194,18 +221,18 @@ func (t *term) tellIfCaughtUp(ctx context.Context) bool {
 	return caughtUp
 }
 
-// commitBatch commits what the task has done, if anything, and returns when it is next due.
-func (t *term) commitBatch(ctx context.Context) (time.Time, error) {
+// commitBatch commits what the task has done, if anything.
+func (t *term) commitBatch(ctx context.Context) error {
 	due, err := t.task.Finish()
-	if err != nil || (len(t.tx.records) == 0 && t.position == t.saved) {
-		return due, err
+	if t.due = t.tx.clock.deadline(due); err != nil || (len(t.tx.records) == 0 && t.position == t.saved) {
+		return err
 	}
 	t.tx.Set([]byte(positionKey), t.position.encode())
 	last := t.tx.records[len(t.tx.records)-1]
 	began := time.Now()
 	if err := t.producer.commit(ctx, t.tx.records, t.position.next); err != nil {
 		t.metrics.aborts.Inc()
-		return due, err
+		return err
 	}
 	t.metrics.commits.Inc()
 	t.metrics.commitSeconds.Observe(time.Since(began).Seconds())
@@ -217,5 +244,5 @@ func (t *term) commitBatch(ctx context.Context) (time.Time, error) {
 	}
 	t.saved = t.position
 	t.next.Store(t.position.next)
-	return due, t.local.Apply(store.Checkpoint{TopicID: t.changelogID, Next: last.Offset + 1, AsOf: began})
+	return t.local.Apply(store.Checkpoint{TopicID: t.changelogID, Next: last.Offset + 1, AsOf: began})
 }

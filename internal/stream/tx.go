@@ -21,12 +21,20 @@ type Tx struct {
 	changelog string
 	partition int32
 	clock     wallClock
+	inbox     *inbox
+	position  *position
 	records   []*kgo.Record
 	bytes     int // of the records, and of the input behind them
 }
 
 // Now is the wall clock, by which a task says when it is due. It is never far ahead of the brokers'.
 func (tx *Tx) Now() time.Time { return tx.clock.now() }
+
+// Next is the input offset that follows this batch. It is not known while the task is being opened.
+func (tx *Tx) Next() int64 { return tx.position.next }
+
+// Wake makes the task finish a batch soon, even an empty one. Any goroutine may call it.
+func (tx *Tx) Wake() { tx.inbox.wake() }
 
 // Get returns a copy of a key's value, or nil.
 func (tx *Tx) Get(key []byte) ([]byte, error) { return tx.local.Get(key) }

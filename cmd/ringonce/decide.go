@@ -1,0 +1,209 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/show"
+)
+
+const (
+	previewLetters = 10
+	// triesForAnswer outlasts a process that died with its partitions.
+	triesForAnswer = 3
+)
+
+// decision is one run of `dead request`, `approve`, `confirm` or `discard`.
+type decision struct {
+	*remote
+	action           api.Action
+	why, remoteID    string
+	round            int
+	all, yes, dryRun bool
+
+	// plan is exactly what was previewed, so a letter that comes or fails again meanwhile is left alone.
+	plan    []api.LetterRef
+	causes  map[string]int
+	preview []api.Letter
+	// unknown counts the letters that a filter passed over.
+	unknown int
+}
+
+func newDecision(action api.Action, short string) *cobra.Command {
+	d := &decision{action: action, causes: map[string]int{}}
+	cmd := &cobra.Command{Use: string(action) + " ID... | FILTER", Short: short}
+	addFilterFlags(cmd)
+	cmd.Flags().BoolVar(&d.all, "all", false, "every letter that waits for a decision")
+	cmd.Flags().StringVar(&d.why, "why", "", "the reason, which is kept with each letter")
+	cmd.Flags().IntVar(&d.round, "round", 0, "with ids: only if the letter is still in the round that you looked at")
+	cmd.Flags().BoolVar(&d.dryRun, "dry-run", false, "show which letters, and change nothing")
+	cmd.Flags().BoolVar(&d.yes, "yes", false, "with a filter: do not ask")
+	if action == api.Confirm {
+		cmd.Flags().StringVar(&d.remoteID, "remote-id", "", "what the destination calls it")
+	}
+	return withRemote(cmd, func(r *remote, ids []string) error {
+		d.remote = r
+		return d.run(ids)
+	})
+}
+
+func (d *decision) run(ids []string) error {
+	filter, narrowed, err := filterOf(d.cmd, string(api.Undecided))
+	switch byFilter := narrowed || d.all; {
+	case err != nil:
+	case byFilter == (len(ids) > 0):
+		err = usagef("give either ids, or a filter such as --reason, or --all; see `%s --help`", d.cmd.CommandPath())
+	case (byFilter && d.round != 0) || (len(ids) != 1 && d.remoteID != ""):
+		err = usagef("--round is for letters given by id, and --remote-id for a single one")
+	case byFilter:
+		err = d.EachLetter(d.cmd.Context(), filter, func(l *api.Letter) error { return d.consider(l, filter.Reason != "") })
+	default:
+		err = d.considerEach(ids)
+	}
+	if err != nil {
+		return err
+	}
+	if len(ids) == 0 || d.dryRun {
+		d.showPlan()
+	}
+	if len(d.plan) == 0 || d.dryRun {
+		return nil
+	}
+	if len(ids) == 0 && !d.yes {
+		if err := d.askUser(); err != nil {
+			return err
+		}
+	}
+	return d.carryOut()
+}
+
+func (d *decision) considerEach(ids []string) error {
+	for _, id := range ids {
+		l, err := d.Letter(d.cmd.Context(), strings.TrimSpace(id))
+		if err != nil {
+			return fmt.Errorf("%s: %w", show.Text(id), err)
+		}
+		l.Payload = event.Payload{}
+		if err := d.consider(&l, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// consider passes over an unknown outcome unless it was asked for: sending one again can bill twice.
+func (d *decision) consider(l *api.Letter, askedFor bool) error {
+	if l.Reason == event.OutcomeUnknown && !askedFor {
+		d.unknown++
+		return nil
+	}
+	d.plan = append(d.plan, api.LetterRef{ID: l.ID, Round: cmp.Or(d.round, l.Round)})
+	if d.causes[l.Origin()]++; len(d.preview) < previewLetters {
+		d.preview = append(d.preview, *l)
+	}
+	if d.dryRun && d.asJSON {
+		return printAs(d.remote, l, nil)
+	}
+	return nil
+}
+
+func (d *decision) showPlan() {
+	var text strings.Builder
+	for i := range d.preview {
+		text.WriteString(show.LetterLine(&d.preview[i]))
+	}
+	if more := len(d.plan) - len(d.preview); more > 0 {
+		fmt.Fprintf(&text, "and %d more\n", more)
+	}
+	for _, cause := range slices.Sorted(maps.Keys(d.causes)) {
+		fmt.Fprintf(&text, "%8d  %s\n", d.causes[cause], cause)
+	}
+	if d.unknown > 0 {
+		fmt.Fprintf(&text, "This leaves out %d whose outcome is unknown. To decide those, give --reason %s.\n", d.unknown, event.OutcomeUnknown)
+	}
+	if len(d.plan) == 0 {
+		text.WriteString("There is nothing to " + string(d.action) + ".\n")
+	} else if d.dryRun {
+		fmt.Fprintf(&text, "This was a dry run. It would %s %s.\n", d.action, counted(len(d.plan), "dead letter"))
+	}
+	if d.asJSON {
+		d.cmd.PrintErr(text.String())
+	} else {
+		_, _ = fmt.Fprint(d.cmd.OutOrStdout(), text.String()) // before any question, and nothing is buffered yet
+	}
+}
+
+func (d *decision) askUser() error {
+	what := string(d.action) + " " + counted(len(d.plan), "dead letter")
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return usagef("nothing was changed; add --yes to %s", what)
+	}
+	d.cmd.PrintErrf("Do you want to %s? [y/N] ", what)
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
+	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+		return errors.New("nothing was changed")
+	}
+	return nil
+}
+
+func (d *decision) carryOut() error {
+	many := len(d.plan) > previewLetters
+	progress := progressbar.NewOptions(len(d.plan), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionClearOnFinish(),
+		progressbar.OptionSetVisibility(many && term.IsTerminal(int(os.Stderr.Fd()))))
+	stands, failed := 0, 0
+	for chunk := range slices.Chunk(d.plan, api.MaxLetters) {
+		rulings, err := d.decide(chunk)
+		for i := range rulings {
+			ruling := &rulings[i]
+			if ruling.Stands() {
+				stands++
+			} else {
+				failed++
+			}
+			if d.asJSON || !many || !ruling.Stands() {
+				err = errors.Join(err, printAs(d.remote, ruling, show.Ruling))
+			}
+		}
+		if err != nil {
+			return err
+		}
+		_ = progress.Add(len(chunk)) // it only draws
+	}
+	if failed > 0 {
+		return fmt.Errorf("could not %s %d of %s", d.action, failed, counted(stands+failed, "dead letter"))
+	}
+	if many && !d.asJSON {
+		_, _ = fmt.Fprintf(d.out, "Done for %s.\n", counted(stands, "dead letter")) // Flush reports the error
+	}
+	return nil
+}
+
+// decide asks again about what got no answer. That is safe, because each letter is named with its round.
+func (d *decision) decide(letters []api.LetterRef) (final []api.Ruling, err error) {
+	for try := 1; len(letters) > 0; try++ {
+		rulings, err := d.Decide(d.cmd.Context(), d.action, api.Decision{Letters: letters, Why: d.why, RemoteID: d.remoteID})
+		if err != nil {
+			return final, err
+		}
+		unanswered := map[string]bool{}
+		for _, ruling := range rulings {
+			if unanswered[ruling.ID] = ruling.Result == api.Unanswered && try < triesForAnswer; !unanswered[ruling.ID] {
+				final = append(final, ruling)
+			}
+		}
+		letters = slices.DeleteFunc(slices.Clone(letters), func(ref api.LetterRef) bool { return !unanswered[ref.ID] })
+	}
+	return final, nil
+}

@@ -1,0 +1,20 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringonce/ringonce/internal/show"
+)
+
+func newStatus() *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Show partitions, owners, lag, destinations and dead letters", Args: cobra.NoArgs}
+	return withRemote(cmd, func(r *remote, _ []string) error {
+		status, err := r.Status(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return errors.Join(printAs(r, &status, show.Status), whole(status.Unavailable))
+	})
+}

@@ -1,0 +1,29 @@
+# Bills each completed call's seconds to a Stripe meter that sums `value`, and applies corrections.
+gateway:
+  public_url: https://hooks.example.com
+sources:
+  voice:
+    provider: twilio
+    secrets: ["${TWILIO_AUTH_TOKEN}"]
+    accounts:
+      AC00000000000000000000000000000001: {labels: {stripe_customer: cus_example}}
+destinations:
+  stripe:
+    url: https://api.stripe.com/v1/billing/meter_events
+    types: [call.ended, call.corrected]
+    when: {environment: live, outcome: completed, first_leg: true}
+    headers:
+      Authorization: Bearer ${STRIPE_API_KEY}
+      # Under this header Stripe would answer each retry with the first 500. The identifier is enough.
+      Idempotency-Key: ""
+    form:
+      event_name: call_seconds
+      identifier: "{{id}}"
+      timestamp: "{{unix_time}}"
+      payload[stripe_customer_id]: "{{data.labels.stripe_customer}}"
+      payload[value]: "{{billable_seconds}}" # for a correction the difference, which may be negative
+    idempotent: true
+    key_lifetime: 24h
+    delivered_if: [{status: 400, contains: "already exists with identifier {{id}}"}]
+    remote_id: identifier
+    rate: 100/s

@@ -1,0 +1,59 @@
+package ingest
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/peer"
+)
+
+const (
+	// longestWait leaves room within the server's time for an answer.
+	longestWait = 10 * time.Second
+	// questionsAtOnce bounds the connections that one batch takes.
+	questionsAtOnce = 16
+)
+
+var waitPreference = regexp.MustCompile(`(?i)(?:^|[,;])\s*wait\s*=\s*"?(\d+(?:\.\d+)?)`)
+
+// preferredWait reads the header of RFC 7240. It is zero for a sender that does not wait.
+func preferredWait(header http.Header) time.Duration {
+	preferences := header["Prefer"]
+	if preferences == nil {
+		return 0
+	}
+	match := waitPreference.FindStringSubmatch(strings.Join(preferences, ","))
+	if match == nil {
+		return 0
+	}
+	seconds, _ := strconv.ParseFloat(match[1], 64) // the pattern admits only numbers
+	return time.Duration(min(seconds, longestWait.Seconds()) * float64(time.Second))
+}
+
+// awaitVerdicts leaves a receipt as it is if its verdict does not come in time. The event is stored either way.
+func (g *Gateway) awaitVerdicts(ctx context.Context, stored receipts, until time.Time) {
+	ctx, cancel := context.WithDeadline(ctx, until)
+	defer cancel()
+	var asking errgroup.Group
+	asking.SetLimit(questionsAtOnce)
+	for i := range stored {
+		r := &stored[i]
+		asking.Go(func() error {
+			answer, err := peer.Ask(ctx, g.peers, peer.Verdict, peer.Place{Role: cluster.Processor, Partition: r.partition}, r.awaitedAs)
+			if err == nil {
+				r.Verdict, r.EffectIDs = answer.Value.Verdict, append([]string{}, answer.Value.EffectIDs...)
+			}
+			return err
+		})
+	}
+	if err := asking.Wait(); err != nil && g.quiet.allows(warningKind{message: "wait"}) {
+		g.log.Warn("a sender that waited got no verdict", "error", err)
+	}
+}

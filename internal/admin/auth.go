@@ -1,0 +1,47 @@
+package admin
+
+import (
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/provider"
+)
+
+// devUser is who decides under `ringonce dev`, if there are no users.
+const devUser = "dev"
+
+// authorize returns the user's name.
+func (a *API) authorize(r *http.Request, changes bool) (string, *api.Problem) {
+	if len(a.cfg.Admin.Users) == 0 {
+		return devUser, a.admitWithoutUsers(r)
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return "", problem(http.StatusUnauthorized, "this needs a token from admin.users, as `Authorization: Bearer TOKEN`; the commands take --token or RINGONCE_TOKEN")
+	}
+	for _, user := range a.cfg.Admin.Users {
+		switch _, matches := provider.MatchToken(strings.TrimSpace(token), []string{user.Token}); {
+		case !matches:
+		case changes && user.Role != "operator":
+			return "", problem(http.StatusForbidden, "%s is a %s, and this needs an operator", user.Name, user.Role)
+		default:
+			return user.Name, nil
+		}
+	}
+	return "", problem(http.StatusUnauthorized, "no user under admin.users has this token")
+}
+
+// admitWithoutUsers keeps out web pages, which can reach loopback through a browser, under its name or one of their own.
+func (a *API) admitWithoutUsers(r *http.Request) *api.Problem {
+	if !a.open {
+		return problem(http.StatusUnauthorized, "the API is off until admin.users has a user")
+	}
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if (host != "localhost" && !net.ParseIP(host).IsLoopback()) || new(http.CrossOriginProtection).Check(r) != nil {
+		return problem(http.StatusForbidden, "without admin.users, the API answers only at a loopback address, and not to other sites")
+	}
+	return nil
+}

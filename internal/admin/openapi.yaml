@@ -1,0 +1,363 @@
+openapi: 3.0.3
+info:
+  title: ringonce admin API
+  version: "1"
+  description: Any process answers for the whole installation. A viewer may GET, and an operator may also POST. Later releases may add fields and values.
+  license: {name: Apache-2.0}
+security: [{token: []}]
+paths:
+  /v1/status:
+    get:
+      operationId: getStatus
+      summary: Partitions, owners, lag, destinations and dead letters
+      responses:
+        "200":
+          description: The status, without the counts of any partition under `unavailable`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/calls/{call_sid}:
+    get:
+      operationId: getTimeline
+      summary: What happened to a call
+      parameters: [{name: call_sid, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200":
+          description: The timeline.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Timeline"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/dead:
+    get:
+      operationId: listDeadLetters
+      summary: List dead letters, which is also the preview of a decision
+      description: The unclosed come first, by when they were opened, and then the closed, by when they were closed.
+      parameters:
+        - name: status
+          in: query
+          description: "`undecided` is open or requested, and `unclosed` is those and redriving."
+          schema: {type: string, default: unclosed, enum: [unclosed, undecided, any, open, requested, redriving, resolved, discarded]}
+        - {name: reason, in: query, schema: {$ref: "#/components/schemas/Reason"}}
+        - {name: destination, in: query, schema: {type: string}}
+        - {name: source, in: query, schema: {type: string}}
+        - {name: call, in: query, schema: {type: string}}
+        - {name: since, in: query, description: "Opened then or later. RFC 3339, or how long ago, such as 2h.", schema: {type: string}}
+        - {name: until, in: query, description: Opened before then., schema: {type: string}}
+        - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, default: 100, minimum: 1, maximum: 1000}}
+      responses:
+        "200":
+          description: A page. One that has `next` may be short, or empty.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [letters]
+                properties:
+                  letters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}
+                  next: {type: string}
+                  unavailable: {$ref: "#/components/schemas/Unavailable"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/dead/{id}:
+    get:
+      operationId: getDeadLetter
+      summary: One dead letter, with its payload until it is closed
+      parameters: [{$ref: "#/components/parameters/LetterID"}]
+      responses:
+        "200":
+          description: The letter.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetter"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/dead/{id}/{action}:
+    post:
+      operationId: decideDeadLetter
+      summary: Decide about one dead letter
+      description: 403 is also for an approval that `second_approver` forbids, 409 for a refusal, and 503 for no answer from the letter's owner.
+      parameters:
+        - {$ref: "#/components/parameters/LetterID"}
+        - name: action
+          in: path
+          required: true
+          description: "`approve` redrives it, and `confirm` says that a delivery has happened."
+          schema: {type: string, enum: [request, approve, confirm, discard]}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                round: {$ref: "#/components/schemas/Round"}
+                why: {$ref: "#/components/schemas/Why"}
+                remote_id: {$ref: "#/components/schemas/RemoteID"}
+      responses:
+        "200":
+          description: It is done, now or before.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Ruling"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/dead/request:
+    post:
+      operationId: requestDeadLetters
+      summary: Ask that someone else approve several
+      requestBody: {$ref: "#/components/requestBodies/Decision"}
+      responses: {"200": {$ref: "#/components/responses/Rulings"}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/dead/approve:
+    post:
+      operationId: approveDeadLetters
+      summary: Redrive several
+      requestBody: {$ref: "#/components/requestBodies/Decision"}
+      responses: {"200": {$ref: "#/components/responses/Rulings"}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/dead/confirm:
+    post:
+      operationId: confirmDeadLetters
+      summary: Say that several deliveries have happened
+      requestBody: {$ref: "#/components/requestBodies/Decision"}
+      responses: {"200": {$ref: "#/components/responses/Rulings"}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/dead/discard:
+    post:
+      operationId: discardDeadLetters
+      summary: Give several up
+      requestBody: {$ref: "#/components/requestBodies/Decision"}
+      responses: {"200": {$ref: "#/components/responses/Rulings"}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/destinations/{name}/pause:
+    post:
+      operationId: pauseDestination
+      summary: Hold a destination's deliveries, and their age limit
+      description: After a 503 it may hold on some partitions only. Ask again.
+      parameters: [{$ref: "#/components/parameters/DestinationName"}]
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, additionalProperties: false, properties: {why: {$ref: "#/components/schemas/Why"}}}
+      responses: {"200": {$ref: "#/components/responses/Destination"}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/destinations/{name}/resume:
+    post:
+      operationId: resumeDestination
+      summary: Let its deliveries go on
+      parameters: [{$ref: "#/components/parameters/DestinationName"}]
+      responses: {"200": {$ref: "#/components/responses/Destination"}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      summary: This file
+      security: []
+      responses:
+        "200": {description: This file., content: {application/yaml: {}}}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: A token from `admin.users`.}
+  parameters:
+    LetterID: {name: id, in: path, required: true, schema: {type: string}}
+    DestinationName: {name: name, in: path, required: true, schema: {type: string}}
+  requestBodies:
+    Decision:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [letters]
+            additionalProperties: false
+            properties:
+              letters:
+                type: array
+                minItems: 1
+                maxItems: 1000
+                items:
+                  type: object
+                  required: [id]
+                  additionalProperties: false
+                  properties: {id: {type: string}, round: {$ref: "#/components/schemas/Round"}}
+              why: {$ref: "#/components/schemas/Why"}
+              remote_id: {$ref: "#/components/schemas/RemoteID"}
+  responses:
+    Problem:
+      description: 400 a wrong request; 401 no token or a wrong one; 403 a viewer's; 404 no such thing; 503 no answer from Kafka or from an owner.
+      content:
+        application/problem+json:
+          schema:
+            type: object
+            required: [title, status, detail]
+            properties: {title: {type: string}, status: {type: integer}, detail: {type: string}}
+    Rulings:
+      description: A ruling for each letter, in the order of the request. Check each result.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [rulings]
+            properties: {rulings: {type: array, items: {$ref: "#/components/schemas/Ruling"}}}
+    Destination:
+      description: The destination as it is now.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Destination"}}}
+  schemas:
+    Time: {type: string, format: date-time}
+    Why: {type: string, maxLength: 1000}
+    Round: {type: integer, description: "The round that you looked at. With it, a decision that is sent again can't count for a later round."}
+    RemoteID: {type: string, maxLength: 256, description: "Only to confirm a single letter: what the destination calls the effect."}
+    Reason:
+      type: string
+      enum: [key_conflict, undecodable, beyond_window, destination_unavailable, destination_rejected, outcome_unknown]
+    LetterStatus: {type: string, enum: [open, requested, redriving, resolved, discarded]}
+    Meaning: {type: object, additionalProperties: true, description: "The fields that are compared. A value that may be personal is `(hidden)`."}
+    Counts: {type: object, additionalProperties: {type: integer}}
+    Unavailable:
+      type: array
+      description: The partitions whose part is missing from the answer.
+      items:
+        type: object
+        required: [role, partition, error]
+        properties: {role: {type: string}, partition: {type: integer}, error: {type: string}}
+    Status:
+      type: object
+      required: [partitions, destinations, dead_letters]
+      properties:
+        partitions:
+          type: array
+          items:
+            type: object
+            required: [role, partition, state]
+            properties:
+              role: {type: string, enum: [processor, relay]}
+              partition: {type: integer}
+              owner: {type: string, description: The URL of its process.}
+              state: {type: string, enum: [running, restoring, stopped, unavailable]}
+              lag: {type: integer, description: Offsets not yet handled.}
+        destinations: {type: array, items: {$ref: "#/components/schemas/Destination"}}
+        dead_letters: {$ref: "#/components/schemas/Counts"}
+        unavailable: {$ref: "#/components/schemas/Unavailable"}
+    Destination:
+      type: object
+      required: [name, configured, breaker_open, deliveries]
+      properties:
+        name: {type: string}
+        configured: {type: boolean, description: False if effects wait for one that was removed.}
+        paused:
+          type: object
+          required: [time, who]
+          properties: {time: {$ref: "#/components/schemas/Time"}, who: {type: string}, why: {type: string}}
+        paused_partitions: {type: integer}
+        breaker_open: {type: boolean}
+        deliveries: {$ref: "#/components/schemas/Counts"}
+        waiting_since: {$ref: "#/components/schemas/Time"}
+    Timeline:
+      type: object
+      required: [call_sid, calls]
+      properties:
+        call_sid: {type: string}
+        calls:
+          type: array
+          description: One for each scope that has this id. The scope is empty for effects that only the relay knows.
+          items:
+            type: object
+            required: [scope, events, effects]
+            properties:
+              scope: {type: string}
+              events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+              effects: {type: array, items: {$ref: "#/components/schemas/Effect"}}
+        ignored: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        dead_letters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}
+        unavailable: {$ref: "#/components/schemas/Unavailable"}
+    Event:
+      type: object
+      description: All the deliveries of one key.
+      required: [key, verdict, attempts, received_at]
+      properties:
+        key: {type: string}
+        type: {type: string}
+        verdict: {type: string, enum: [applied, held, conflict, ignored, dead]}
+        attempts: {type: integer}
+        received_at: {$ref: "#/components/schemas/Time"}
+        time: {$ref: "#/components/schemas/Time"}
+        meaning: {$ref: "#/components/schemas/Meaning"}
+        conflicts: {type: array, items: {$ref: "#/components/schemas/Meaning"}}
+    Effect:
+      type: object
+      required: [id, type]
+      properties:
+        id: {type: string}
+        sequence: {type: integer}
+        type: {type: string}
+        key: {type: string}
+        late: {type: boolean}
+        meaning: {$ref: "#/components/schemas/Meaning"}
+        deliveries: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
+    Delivery:
+      type: object
+      required: [destination, state, received_at, requests, retries_left]
+      properties:
+        destination: {type: string}
+        state: {type: string, enum: [pending, sending, retry_wait, unknown, dead, delivered, discarded]}
+        received_at: {$ref: "#/components/schemas/Time"}
+        finished_at: {$ref: "#/components/schemas/Time"}
+        blocked: {type: boolean, description: It waits for an earlier effect of its call.}
+        requests: {type: integer}
+        retries_left: {type: integer}
+        next_attempt: {$ref: "#/components/schemas/Time"}
+        may_have_arrived: {type: boolean}
+        remote_id: {type: string}
+        dead_letter: {type: string}
+        attempts: {$ref: "#/components/schemas/Attempts"}
+    Attempts:
+      type: array
+      description: The first, and the last nine.
+      items:
+        type: object
+        required: [time, result]
+        properties:
+          time: {$ref: "#/components/schemas/Time"}
+          lookup: {type: boolean}
+          result: {type: string, enum: [accepted, declined, doubtful, rejected, absent]}
+          status: {type: integer}
+          problem: {type: string}
+    DeadLetter:
+      type: object
+      required: [id, round, reason, detail, subject, time, status, opened]
+      properties:
+        id: {type: string}
+        round: {type: integer}
+        reason: {$ref: "#/components/schemas/Reason"}
+        detail: {type: string}
+        subject: {type: string}
+        time: {$ref: "#/components/schemas/Time"}
+        scope: {type: string}
+        type: {type: string}
+        source: {type: string}
+        idempotency_key: {type: string}
+        conflict:
+          type: object
+          properties:
+            effect_id: {type: string}
+            first: {$ref: "#/components/schemas/Meaning"}
+            second: {$ref: "#/components/schemas/Meaning"}
+        destination: {type: string}
+        effect_id: {type: string}
+        requests: {type: integer}
+        attempts: {$ref: "#/components/schemas/Attempts"}
+        status: {$ref: "#/components/schemas/LetterStatus"}
+        opened: {$ref: "#/components/schemas/Time"}
+        closed: {$ref: "#/components/schemas/Time"}
+        history:
+          type: array
+          items:
+            type: object
+            required: [time, round, action]
+            properties:
+              time: {$ref: "#/components/schemas/Time"}
+              round: {type: integer}
+              action: {type: string, enum: [request, approve, confirm, discard, reopen, resolve]}
+              who: {type: string}
+              why: {type: string}
+        record: {type: object, additionalProperties: true, description: "The Kafka record, with its position."}
+        effect: {type: object, additionalProperties: true}
+        answer: {type: string, description: The start of the destination's last answer.}
+    Ruling:
+      type: object
+      required: [id, result]
+      properties:
+        id: {type: string}
+        round: {type: integer}
+        result:
+          type: string
+          description: "`unchanged` says that the same was decided before. After `unanswered`, send it again with the same round."
+          enum: [done, unchanged, refused, forbidden, not_found, unanswered]
+        status: {$ref: "#/components/schemas/LetterStatus"}
+        detail: {type: string}

@@ -1,0 +1,107 @@
+package admin
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/peer"
+	"github.com/ringonce/ringonce/internal/stream"
+)
+
+func (a *API) status(r *request) (api.Status, error) {
+	roles, err := a.peers.Roles(r.Context())
+	if err != nil {
+		return api.Status{}, err
+	}
+	return a.statusOf(r.Context(), roles...), nil
+}
+
+func (a *API) statusOf(ctx context.Context, roles ...string) api.Status {
+	lags := make([]map[int32]int64, len(roles))
+	var listing sync.WaitGroup
+	for i, role := range roles {
+		listing.Go(func() { lags[i] = a.peers.Lags(ctx, role) })
+	}
+	replies, missing := askAll(ctx, a, peer.Summarize, a.placesOf(roles...), struct{}{})
+	listing.Wait()
+
+	status := api.Status{Destinations: []api.Destination{}, DeadLetters: map[event.Reason]int64{}, Unavailable: missing}
+	destinations := map[string]*api.Destination{}
+	for _, r := range replies {
+		partition := api.Partition{Role: r.Role, Partition: r.Partition, Owner: r.Owner, State: r.Value.State}
+		if lag, known := lags[slices.Index(roles, r.Role)][r.Partition]; known {
+			partition.Lag = &lag
+		}
+		if r.err != nil {
+			partition.State = "unavailable"
+		} else if partition.State != stream.Running {
+			status.Unavailable = append(status.Unavailable, api.Unavailable{Role: r.Role, Partition: r.Partition, Error: "its state is " + partition.State})
+		}
+		status.Partitions = append(status.Partitions, partition)
+		for reason, count := range r.Value.DeadLetters {
+			status.DeadLetters[reason] += count
+		}
+		for _, part := range r.Value.Destinations {
+			if destinations[part.Name] == nil {
+				destinations[part.Name] = &api.Destination{Name: part.Name, Deliveries: map[string]int64{}}
+			}
+			destinations[part.Name].Add(part)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(destinations)) {
+		status.Destinations = append(status.Destinations, *destinations[name])
+	}
+	return status
+}
+
+func (a *API) setPause(r *request, paused bool) (none api.Destination, err error) {
+	remark, err := readBody[api.Remark](r)
+	if err == nil {
+		err = checkWhy(remark.Why)
+	}
+	if err != nil {
+		return none, err
+	}
+	order := peer.PauseOrder{Destination: r.PathValue("name")}
+	if paused {
+		order.Pause = &api.Pause{Who: r.user, Why: remark.Why}
+	}
+	roles, err := a.peers.Roles(r.Context())
+	if err != nil {
+		return none, err
+	}
+	noSuchName := problem(http.StatusNotFound, "the relay has no destination with this name; the names are the keys under `destinations`")
+	if !slices.Contains(roles, cluster.Relay) {
+		return none, noSuchName
+	}
+	replies, missing := askAll(r.Context(), a, peer.SetPause, a.placesOf(cluster.Relay), order)
+	known := 0
+	for _, reply := range replies {
+		if reply.Value {
+			known++
+		}
+	}
+	if known > 0 {
+		a.log.Info("destination decided", "destination", order.Destination, "paused", paused, "who", r.user)
+	}
+	switch {
+	case len(missing) > 0:
+		return none, problem(http.StatusServiceUnavailable, "it holds on %d of %d partitions, so ask again; %s", known, len(replies), api.DescribeMissing(missing))
+	case known == 0:
+		return none, noSuchName
+	case known < len(replies):
+		return none, problem(http.StatusServiceUnavailable, "only the owners of %d of %d partitions know this destination; ask again once all have the same configuration", known, len(replies))
+	}
+	for _, destination := range a.statusOf(r.Context(), cluster.Relay).Destinations {
+		if destination.Name == order.Destination {
+			return destination, nil
+		}
+	}
+	return api.Destination{Name: order.Destination, Deliveries: map[string]int64{}}, nil
+}

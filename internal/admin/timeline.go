@@ -1,0 +1,83 @@
+package admin
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/peer"
+)
+
+// elsewhereWithin is for the partitions that are not the call's own. They have
+// only what a producer misplaced and the processor could not read or map.
+const elsewhereWithin = time.Second
+
+func (a *API) timeline(r *request) (api.Timeline, error) {
+	callSID := r.PathValue("call_sid")
+	timeline := api.Timeline{CallSID: callSID, Calls: []api.Call{}}
+	roles, err := a.peers.Roles(r.Context())
+	if err != nil {
+		return timeline, err
+	}
+	home, places := a.kafka.PartitionOf([]byte(callSID)), a.placesOf(cluster.Processor)
+	if slices.Contains(roles, cluster.Relay) {
+		places = append(places, peer.Place{Role: cluster.Relay, Partition: home})
+	}
+	briefly, cancel := context.WithTimeout(r.Context(), elsewhereWithin)
+	defer cancel()
+	replies, missing := everywhere(places, func(place peer.Place) (peer.Answer[api.Timeline], error) {
+		if place.Partition != home {
+			return peer.Ask(briefly, a.peers, peer.Timeline, place, callSID)
+		}
+		return peer.Ask(r.Context(), a.peers, peer.Timeline, place, callSID)
+	})
+	timeline.Unavailable = slices.DeleteFunc(missing, func(u api.Unavailable) bool { return u.Partition != home })
+	for _, reply := range replies {
+		part := reply.Value
+		timeline.Ignored, timeline.DeadLetters = append(timeline.Ignored, part.Ignored...), append(timeline.DeadLetters, part.DeadLetters...)
+		if reply.Role == cluster.Processor {
+			timeline.Calls = append(timeline.Calls, part.Calls...)
+		} else if len(part.Calls) > 0 {
+			addDeliveries(&timeline, part.Calls[0].Effects)
+		}
+	}
+	slices.SortFunc(timeline.DeadLetters, func(a, b api.Letter) int { return a.Opened.Compare(b.Opened) })
+	switch {
+	case !timeline.IsEmpty():
+		return timeline, nil
+	case len(timeline.Unavailable) > 0:
+		return timeline, unavailable(timeline.Unavailable)
+	default:
+		return timeline, problem(http.StatusNotFound, "no call has this id: it has not been judged yet, or dedup.window has passed since")
+	}
+}
+
+// addDeliveries puts those of effects that the processor does not know in a call with no scope.
+func addDeliveries(timeline *api.Timeline, delivered []api.Effect) {
+	deliveries := map[string][]api.Delivery{}
+	for _, effect := range delivered {
+		deliveries[effect.ID] = append(deliveries[effect.ID], effect.Deliveries...)
+	}
+	take := func(effect *api.Effect) bool {
+		effect.Deliveries = deliveries[effect.ID]
+		delete(deliveries, effect.ID)
+		return effect.Deliveries != nil
+	}
+	for _, call := range timeline.Calls {
+		for i := range call.Effects {
+			take(&call.Effects[i])
+		}
+	}
+	forgotten := api.Call{Events: []api.Event{}}
+	for _, effect := range delivered {
+		if take(&effect) {
+			forgotten.Effects = append(forgotten.Effects, effect)
+		}
+	}
+	if forgotten.Effects != nil {
+		timeline.Calls = append(timeline.Calls, forgotten)
+	}
+}

@@ -1,0 +1,77 @@
+package api
+
+import (
+	"time"
+
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/span"
+)
+
+// Status is the whole installation.
+type Status struct {
+	Partitions   []Partition   `json:"partitions"`
+	Destinations []Destination `json:"destinations"`
+	// DeadLetters counts those that are not closed.
+	DeadLetters map[event.Reason]int64 `json:"dead_letters"`
+	Unavailable []Unavailable          `json:"unavailable,omitempty"`
+}
+
+// Partition is one role's work on one partition.
+type Partition struct {
+	Role      string `json:"role"`
+	Partition int32  `json:"partition"`
+	// Owner is the URL of its process.
+	Owner string `json:"owner,omitempty"`
+	// State is running, restoring, stopped or unavailable.
+	State string `json:"state"`
+	// Lag is nil if it is not known.
+	Lag *int64 `json:"lag,omitempty"`
+}
+
+// Destination is what waits for one destination.
+type Destination struct {
+	Name string `json:"name"`
+	// Configured is false for one that only the state still has.
+	Configured bool `json:"configured"`
+	// Paused is set if any partition holds its deliveries.
+	Paused           *Pause `json:"paused,omitempty"`
+	PausedPartitions int    `json:"paused_partitions,omitempty"`
+	// BreakerOpen says that at least one process holds its requests back.
+	BreakerOpen bool `json:"breaker_open"`
+	// Deliveries counts those that are not finished, by state.
+	Deliveries map[string]int64 `json:"deliveries"`
+	// WaitingSince is of the oldest effect that is not held up by a dead letter.
+	WaitingSince time.Time `json:"waiting_since,omitzero"`
+}
+
+// Waited is for how long the oldest effect has waited.
+func (d *Destination) Waited(now time.Time) time.Duration {
+	if d.WaitingSince.IsZero() {
+		return 0
+	}
+	return max(0, now.Sub(d.WaitingSince))
+}
+
+// Add merges the part of another partition.
+func (d *Destination) Add(part Destination) {
+	d.Configured, d.BreakerOpen = d.Configured || part.Configured, d.BreakerOpen || part.BreakerOpen
+	if d.PausedPartitions += part.PausedPartitions; d.Paused == nil {
+		d.Paused = part.Paused
+	}
+	for state, count := range part.Deliveries {
+		d.Deliveries[state] += count
+	}
+	d.WaitingSince = span.Earliest(d.WaitingSince, part.WaitingSince)
+}
+
+// Pause says who holds a destination's deliveries.
+type Pause struct {
+	Time time.Time `json:"time"`
+	Who  string    `json:"who"`
+	Why  string    `json:"why,omitempty"`
+}
+
+// Remark is the body of a request that takes only a reason.
+type Remark struct {
+	Why string `json:"why,omitempty"`
+}

@@ -1,0 +1,78 @@
+package api
+
+import (
+	"time"
+
+	"github.com/ringonce/ringonce/internal/event"
+)
+
+// Timeline is all that is known of one call id.
+type Timeline struct {
+	CallSID string `json:"call_sid"`
+	// Calls has one for each scope in which the id is known.
+	Calls []Call `json:"calls"`
+	// Ignored are its deliveries of a kind that is not mapped.
+	Ignored     []Event       `json:"ignored,omitempty"`
+	DeadLetters []Letter      `json:"dead_letters,omitempty"`
+	Unavailable []Unavailable `json:"unavailable,omitempty"`
+}
+
+// IsEmpty reports whether nothing is known.
+func (t *Timeline) IsEmpty() bool { return len(t.Calls)+len(t.Ignored)+len(t.DeadLetters) == 0 }
+
+// Call is one call in one scope.
+type Call struct {
+	Scope   string   `json:"scope"`
+	Events  []Event  `json:"events"`
+	Effects []Effect `json:"effects"`
+}
+
+// Event is all the deliveries of one key.
+type Event struct {
+	Key  string     `json:"key"`
+	Type event.Type `json:"type,omitempty"`
+	// Verdict is how it stands now. The deliveries after the first were duplicates or conflicts.
+	Verdict    event.Verdict `json:"verdict"`
+	Attempts   uint64        `json:"attempts"`
+	ReceivedAt time.Time     `json:"received_at"`
+	Time       time.Time     `json:"time,omitzero"`
+	Meaning    event.Meaning `json:"meaning,omitempty"`
+	// Conflicts are the other meanings that came under its key.
+	Conflicts []event.Meaning `json:"conflicts,omitempty"`
+}
+
+// Effect is one effect, and its state at each destination that takes it.
+type Effect struct {
+	ID string `json:"id"`
+	// Sequence is zero if only the relay still knows the effect.
+	Sequence   uint64        `json:"sequence,omitempty"`
+	Type       event.Type    `json:"type"`
+	Key        string        `json:"key,omitempty"`
+	Late       bool          `json:"late,omitempty"`
+	Meaning    event.Meaning `json:"meaning,omitempty"`
+	Deliveries []Delivery    `json:"deliveries,omitempty"`
+}
+
+// Delivery is one effect at one destination.
+type Delivery struct {
+	Destination string    `json:"destination"`
+	State       string    `json:"state"`
+	ReceivedAt  time.Time `json:"received_at"`
+	FinishedAt  time.Time `json:"finished_at,omitzero"`
+	// Blocked says that it waits for an earlier effect of its call.
+	Blocked        bool            `json:"blocked,omitempty"`
+	Requests       int             `json:"requests"`
+	RetriesLeft    int             `json:"retries_left"`
+	NextAttempt    time.Time       `json:"next_attempt,omitzero"`
+	MayHaveArrived bool            `json:"may_have_arrived,omitempty"`
+	RemoteID       string          `json:"remote_id,omitempty"`
+	DeadLetter     string          `json:"dead_letter,omitempty"`
+	Attempts       []event.Attempt `json:"attempts,omitempty"`
+}
+
+// Verdict is what the processor made of one delivery whose sender waits.
+type Verdict struct {
+	Verdict event.Verdict `json:"verdict"`
+	// EffectIDs are those of the key, whichever delivery gave them.
+	EffectIDs []string `json:"effect_ids"`
+}

@@ -1,0 +1,80 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// The roles that keep state, each in a consumer group of its own.
+const (
+	Processor = "processor"
+	Relay     = "relay"
+)
+
+// Group is the name of a role's consumer group.
+func (c *Cluster) Group(role string) string { return c.cfg.Name + "-" + role }
+
+// Member is one process in a role's group.
+type Member struct {
+	// Address is the URL of its admin listener.
+	Address string
+	// Partitions is empty while the group rebalances.
+	Partitions []int32
+}
+
+// Advertised is the option by which a group's member tells the others where to
+// ask it. It goes in the client id, which Kafka shows even during a rebalance.
+func (c *Cluster) Advertised(ctx context.Context) kgo.Opt {
+	return kgo.ClientID(c.cfg.Name + "@" + cmp.Or(c.cfg.Admin.Advertise, "http://"+c.ownAddress(ctx)))
+}
+
+// ownAddress is admin.listen. If that is on all interfaces, it takes the one that leads to Kafka.
+func (c *Cluster) ownAddress(ctx context.Context) string {
+	host, port, _ := net.SplitHostPort(c.cfg.Admin.Listen) // the configuration is valid
+	if host != "" && !net.ParseIP(host).IsUnspecified() {
+		return c.cfg.Admin.Listen
+	}
+	host, _ = os.Hostname()
+	for _, broker := range c.cfg.Kafka.Brokers {
+		// This sends nothing.
+		if route, err := new(net.Dialer).DialContext(ctx, "udp", broker); err == nil {
+			host, _, _ = net.SplitHostPort(route.LocalAddr().String())
+			_ = route.Close()
+			break
+		}
+	}
+	return net.JoinHostPort(host, port)
+}
+
+// Members asks the group's coordinator.
+func (c *Cluster) Members(ctx context.Context, client *kgo.Client, role string) ([]Member, error) {
+	groups, err := kadm.NewClient(client).DescribeGroups(ctx, c.Group(role))
+	group := groups[c.Group(role)]
+	if err = cmp.Or(err, group.Err); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, fmt.Errorf("describe the group %s: %w", c.Group(role), err)
+	}
+	var members []Member
+	for _, described := range group.Members {
+		address, ours := strings.CutPrefix(described.ClientID, c.cfg.Name+"@")
+		if !ours {
+			continue
+		}
+		member := Member{Address: address}
+		if assigned, ok := described.Assigned.AsConsumer(); ok {
+			for _, topic := range assigned.Topics {
+				member.Partitions = append(member.Partitions, topic.Partitions...)
+			}
+		}
+		members = append(members, member)
+	}
+	return members, nil
+}

@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const startKeyPrefix = "destination-"
+
+// start is where in the outbox a destination begins. Any role writes it before
+// it does any work, so no effect can slip between a first start and the relay's.
+// The first for each name counts.
+type start struct {
+	Version     int    `json:"version"`
+	Destination string `json:"destination"`
+	// Offsets is by partition.
+	Offsets []int64 `json:"offsets"`
+}
+
+// StartOf is the first offset of an outbox partition that is for a configured destination.
+func (in *Installation) StartOf(destination string, partition int32) int64 {
+	return in.starts[destination][partition]
+}
+
+func (in *Installation) findStarts(ctx context.Context, log *slog.Logger) error {
+	if len(in.cfg.Destinations) == 0 {
+		return nil
+	}
+	return in.withClient(ctx, func(ctx context.Context, client *kgo.Client) (err error) {
+		for {
+			if in.starts, err = in.readStarts(ctx, client); err != nil {
+				return err
+			}
+			var unknown []string
+			for name := range in.cfg.Destinations {
+				if in.starts[name] == nil {
+					unknown = append(unknown, name)
+				}
+			}
+			if len(unknown) == 0 {
+				return nil
+			}
+			if err := in.proposeStarts(ctx, client, unknown); err != nil {
+				return err
+			}
+			log.Info("new destinations start from now", "destinations", strings.Join(unknown, ","))
+		}
+	})
+}
+
+func (c *Cluster) readStarts(ctx context.Context, client *kgo.Client) (map[string][]int64, error) {
+	end, err := EndOf(ctx, client, c.Topics.Meta, 0)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := c.NewReader(c.Topics.Meta, 0, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	starts := map[string][]int64{}
+	for next := int64(0); next < end; {
+		records, err := reader.Poll(ctx)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, fmt.Errorf("read %s: %w", c.Topics.Meta, err)
+		}
+		for _, record := range records {
+			var s start
+			switch next = record.Offset + 1; {
+			case !strings.HasPrefix(string(record.Key), startKeyPrefix):
+			case json.Unmarshal(record.Value, &s) != nil || s.Version != metaVersion || len(s.Offsets) != c.cfg.Kafka.Partitions:
+				return nil, refusef("this release can't read offset %d of %s; run the release that wrote it, or a later one", record.Offset, c.Topics.Meta)
+			case starts[s.Destination] == nil:
+				starts[s.Destination] = s.Offsets
+			}
+		}
+	}
+	return starts, nil
+}
+
+func (c *Cluster) proposeStarts(ctx context.Context, client *kgo.Client, destinations []string) error {
+	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, c.Topics.Outbox)
+	if err = cmp.Or(err, ends.Error()); err != nil {
+		return fmt.Errorf("list the offsets of %s: %w", c.Topics.Outbox, err)
+	}
+	if len(ends[c.Topics.Outbox]) != c.cfg.Kafka.Partitions {
+		return errJustCreated
+	}
+	offsets := make([]int64, c.cfg.Kafka.Partitions)
+	ends.Each(func(end kadm.ListedOffset) { offsets[end.Partition] = end.Offset })
+	for _, name := range destinations {
+		value, _ := json.Marshal(start{metaVersion, name, offsets}) // text and numbers can be encoded
+		record := &kgo.Record{Topic: c.Topics.Meta, Key: []byte(startKeyPrefix + rand.Text()), Value: value}
+		if err := client.ProduceSync(ctx, record).FirstErr(); err != nil {
+			return fmt.Errorf("write the start of destinations.%s to %s: %w", name, c.Topics.Meta, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,304 @@
+// Package delivery is the state machine of one effect at one destination:
+//
+//	pending → sending → delivered | retry_wait | unknown | dead
+//
+// It is pure. The time, randomness and outcomes go in. Its caller must:
+//
+//  1. call [Delivery.Start] once the call's earlier deliveries have finished;
+//  2. make a request only after the [Delivery.Take] that asked for it is durable,
+//     and within the time that it gave;
+//  3. answer each such request with [Delivery.Record], or with [Delivery.Lose].
+//
+// Then a request that may have arrived is followed by another only while the
+// destination remembers the key, or after a lookup or a person has said so.
+package delivery
+
+import (
+	"time"
+
+	"github.com/ringonce/ringonce/internal/event"
+)
+
+// State is how far a delivery has come. Its numbers are stored.
+type State uint8
+
+// The states.
+const (
+	Pending State = iota
+	Sending
+	RetryWait
+	Unknown
+	Dead
+	Delivered
+	Discarded
+)
+
+// UnfinishedStates counts the states before Delivered.
+const UnfinishedStates = int(Delivered)
+
+func (s State) String() string {
+	return [...]string{"pending", "sending", "retry_wait", "unknown", "dead", "delivered", "discarded"}[s]
+}
+
+const (
+	// keptAttempts bounds a delivery's size. The first is kept, and the latest.
+	keptAttempts = 10
+	// maxLookups takes about two minutes with the default backoff.
+	maxLookups = 8
+)
+
+// Policy is a destination's rules.
+type Policy struct {
+	// KeyLifetime is zero if the destination can't deduplicate.
+	KeyLifetime time.Duration
+	HasLookup   bool
+	Timeout     time.Duration
+
+	FirstWait, LongestWait time.Duration
+	Attempts               int
+	MaxAge                 time.Duration
+}
+
+// Wait is when something began to wait, and for how long its destination had been paused by then.
+type Wait struct {
+	Since        time.Time
+	PausedBefore time.Duration
+}
+
+// Delivery is one effect at one destination.
+type Delivery struct {
+	Effect event.PackedEffectID
+	Type   event.Type
+	State  State
+
+	Received, Finished time.Time
+	RemoteID           string
+	// Requests counts all that were made, without lookups. Attempts has some of them.
+	Requests int
+	Attempts []Attempt
+	// HasLetter says that it has been a dead letter.
+	HasLetter bool
+
+	// Wait is what the age limit counts from.
+	Wait Wait
+	// Due is when to take it next. It is zero behind an earlier delivery, under way, and while it needs a person.
+	Due time.Time
+	// Claim names the request under way, if there is one.
+	Claim uint64
+	// Tries counts the requests since it was received or redriven.
+	Tries int
+
+	lookups int
+	claimed time.Time
+	// quiet is when the last request can no longer be on its way.
+	quiet time.Time
+	// doubt is when the first request that may have arrived was claimed.
+	doubt time.Time
+}
+
+// New returns a delivery that waits for [Delivery.Start].
+func New(effect *event.Published, now Wait) *Delivery {
+	id, _ := event.PackEffectID(effect.ID) // a published effect has one
+	return &Delivery{Effect: id, Type: effect.Type, Received: now.Since, Wait: now}
+}
+
+// Start puts it first in its call. It has waited no longer than the delivery before it, which a person may have held up.
+func (d *Delivery) Start(before Wait) {
+	if before.Since.After(d.Wait.Since) {
+		d.Wait = before
+	}
+	d.Due = d.Wait.Since
+}
+
+// IsFinished reports whether the call's next delivery may start.
+func (d *Delivery) IsFinished() bool { return d.State == Delivered || d.State == Discarded }
+
+// IsActive reports whether it is scheduled or under way.
+func (d *Delivery) IsActive() bool { return !d.Due.IsZero() || d.Claim != 0 }
+
+// NeedsPerson reports whether it is a dead letter.
+func (d *Delivery) NeedsPerson() bool {
+	return (d.State == Unknown || d.State == Dead) && !d.IsActive()
+}
+
+// MayHaveArrived reports whether the destination may have the effect although it never said so.
+func (d *Delivery) MayHaveArrived() bool { return !d.doubt.IsZero() && d.State != Delivered }
+
+// Step is what [Delivery.Take] asks of its caller.
+type Step uint8
+
+// The steps.
+const (
+	Nothing Step = iota
+	Send
+	LookUp
+)
+
+// Take claims a delivery that is due, for a request that starts within the given time.
+func (d *Delivery) Take(p Policy, now time.Time, claim uint64, within time.Duration) Step {
+	quiet := now.Add(within + p.Timeout)
+	switch {
+	case d.State == Unknown && p.HasLookup:
+		d.Claim, d.claimed, d.Due = claim, now, time.Time{}
+		return LookUp
+	case d.State == Unknown, !d.safeToSend(p, quiet):
+		d.becomeUnknown(p, now)
+		return Nothing
+	default:
+		d.State, d.Claim, d.claimed, d.quiet, d.Due = Sending, claim, now, quiet, time.Time{}
+		return Send
+	}
+}
+
+func (d *Delivery) safeToSend(p Policy, arrivesBy time.Time) bool {
+	return d.doubt.IsZero() || (p.KeyLifetime > 0 && arrivesBy.Sub(d.doubt) < p.KeyLifetime)
+}
+
+func (d *Delivery) becomeUnknown(p Policy, now time.Time) {
+	if d.State, d.lookups, d.Due = Unknown, 0, (time.Time{}); p.HasLookup {
+		d.Due = latest(now, d.quiet)
+	}
+}
+
+// Record takes what came of the claimed request. jitter is random, from 0 to 1.
+func (d *Delivery) Record(p Policy, now time.Time, outcome Outcome, jitter float64) {
+	d.Claim = 0
+	if outcome.Result == Withdrawn {
+		d.withdraw(now)
+		return
+	}
+	d.note(Attempt{Time: now, Lookup: d.State == Unknown, Result: outcome.Result, Status: outcome.Status, Problem: outcome.Problem})
+	switch {
+	case outcome.Result == Accepted:
+		d.finish(Delivered, now, outcome.RemoteID)
+	case d.State == Unknown:
+		d.recordLookup(p, now, outcome, jitter)
+	case outcome.Result == Rejected:
+		d.State = Dead
+	default:
+		if outcome.Result == Doubtful && d.doubt.IsZero() {
+			d.doubt = d.claimed
+		}
+		d.retry(p, now, outcome, jitter)
+	}
+}
+
+func (d *Delivery) withdraw(now time.Time) {
+	switch d.Due = now; {
+	case d.State == Unknown:
+	case d.Tries > 0:
+		d.State = RetryWait
+	default:
+		d.State, d.Due = Pending, d.Wait.Since
+	}
+}
+
+func (d *Delivery) note(attempt Attempt) {
+	if attempt.Lookup {
+		d.lookups++
+	} else {
+		d.Tries++
+		d.Requests++
+	}
+	if len(d.Attempts) == keptAttempts {
+		d.Attempts = append(d.Attempts[:1], d.Attempts[2:]...)
+	}
+	d.Attempts = append(d.Attempts, attempt)
+}
+
+func (d *Delivery) recordLookup(p Policy, now time.Time, outcome Outcome, jitter float64) {
+	switch {
+	case outcome.Result == Absent:
+		d.doubt = time.Time{}
+		d.retry(p, now, outcome, jitter)
+	case outcome.Result != Rejected && d.lookups < min(maxLookups, p.Attempts):
+		d.Due = now.Add(p.wait(d.lookups, outcome, jitter))
+	}
+}
+
+func (d *Delivery) retry(p Policy, now time.Time, outcome Outcome, jitter float64) {
+	switch {
+	case !d.safeToSend(p, now):
+		d.becomeUnknown(p, now)
+	case d.Tries >= p.Attempts:
+		d.State = Dead
+	default:
+		d.State, d.Due = RetryWait, now.Add(p.wait(d.Tries, outcome, jitter))
+	}
+}
+
+// wait doubles with each failure, and is then cut by up to half.
+func (p Policy) wait(failures int, outcome Outcome, jitter float64) time.Duration {
+	wait := p.FirstWait
+	for ; failures > 1 && wait < p.LongestWait; failures-- {
+		wait *= 2
+	}
+	wait = min(wait, p.LongestWait)
+	return max(wait-time.Duration(jitter*float64(wait/2)), min(outcome.RetryAfter, p.MaxAge))
+}
+
+// Lose is for a claim whose maker has gone without a word.
+func (d *Delivery) Lose(p Policy, now time.Time) {
+	if d.State == Unknown {
+		d.Record(p, now, Outcome{Result: Withdrawn}, 0) // a lookup changes nothing
+		return
+	}
+	quiet := d.quiet
+	// Counted from now for a lookup, whose answer must not depend on the other machine's clock.
+	d.quiet = latest(quiet, now.Add(quiet.Sub(d.claimed)))
+	if d.Record(p, now, Outcome{Result: Doubtful, Problem: "the relay stopped before it recorded an answer"}, 0); d.State == RetryWait {
+		d.Due = latest(d.Due, quiet) // or the old request could overtake the call's next
+	}
+}
+
+// Age is how long it has waited, given for how long its destination has been paused in all.
+func (d *Delivery) Age(now Wait) time.Duration {
+	return now.Since.Sub(d.Wait.Since) - (now.PausedBefore - d.Wait.PausedBefore)
+}
+
+// Expire gives up on a delivery that is scheduled, and past the age limit.
+func (d *Delivery) Expire(p Policy, now time.Time) {
+	if d.Due = (time.Time{}); d.State != Unknown && d.safeToSend(p, now) {
+		d.State = Dead
+	} else {
+		d.State = Unknown
+	}
+}
+
+// Redrive gives a dead letter all its attempts again. Only if the person was told
+// that the outcome is unknown does it stand for "it did not happen".
+func (d *Delivery) Redrive(now Wait) {
+	if d.State == Unknown {
+		d.doubt = time.Time{}
+	}
+	d.State, d.Tries, d.Wait, d.Due = Pending, 0, now, now.Since
+}
+
+// Settle ends a delivery that is not under way on a person's word, as Delivered or Discarded.
+func (d *Delivery) Settle(as State, now Wait, remoteID string) {
+	d.Wait = now
+	d.finish(as, now.Since, remoteID)
+}
+
+func (d *Delivery) finish(as State, now time.Time, remoteID string) {
+	d.State, d.Finished, d.RemoteID, d.Due = as, now, remoteID, time.Time{}
+}
+
+// Reason says which kind of dead letter a delivery that needs a person is.
+func (d *Delivery) Reason() event.Reason {
+	switch {
+	case d.State == Unknown:
+		return event.OutcomeUnknown
+	case d.Tries > 0 && d.Attempts[len(d.Attempts)-1].Result == Rejected:
+		return event.DestinationRejected
+	default:
+		return event.DestinationUnavailable
+	}
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,188 @@
+package judge
+
+import (
+	"crypto/hmac"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/tidwall/gjson"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ringonce/ringonce/dedup"
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/letters"
+)
+
+// An approval goes through the events topic, so that the topic has the cause of
+// every effect in its place. Its record is the letter itself, signed. The letter's
+// id and round are its identity: the window can't swallow it, and a copy does nothing.
+const redriveHeader = "ringonce-redrive"
+
+// Letters is the partition's dead letters.
+func (t *Task) Letters() *letters.Book { return t.letters }
+
+// Redrive implements [letters.Executor].
+func (t *Task) Redrive(l *letters.Letter, published []byte) error {
+	if gjson.GetBytes(published, "record.truncated").Bool() {
+		return letters.Refusal("its record was too large to keep; raise gateway.max_body and rewind, or discard it")
+	}
+	t.tx.Produce(&kgo.Record{
+		Topic: t.kafka.Topics.Events, Partition: t.partition, Key: []byte(l.Subject), Value: published,
+		Headers: []kgo.RecordHeader{{Key: redriveHeader, Value: t.signRedrive(published)}},
+	})
+	return nil
+}
+
+func (t *Task) signRedrive(letter []byte) []byte { return t.keyer.Sign([]byte(redriveHeader), letter) }
+
+// isRedrive leaves a forged one to be judged as any other record.
+func (t *Task) isRedrive(record *kgo.Record) bool {
+	return slices.ContainsFunc(record.Headers, func(header kgo.RecordHeader) bool {
+		return header.Key == redriveHeader && hmac.Equal(header.Value, t.signRedrive(record.Value))
+	})
+}
+
+// Settle implements [letters.Executor]. What a person has discarded, no rewind applies.
+func (t *Task) Settle(l *letters.Letter, _ *letters.Order) error {
+	ref, err := decodeLetterRef(l.Ref)
+	if err != nil {
+		return err
+	}
+	marked, err := t.marks.get(ref.offset)
+	if marked.kind == markUnjudged && l.Reason == event.Undecodable {
+		t.marks.set(ref.offset, mark{kind: markSettled, set: t.clock.now})
+	}
+	return errors.Join(err, t.release(ref))
+}
+
+// release lets the receipts expire that a letter has kept.
+func (t *Task) release(ref letterRef) error {
+	if ref.subject == (event.SubjectID{}) {
+		return nil
+	}
+	c, err := t.calls.get(ref.subject, t.clock.now)
+	if err == nil && c.letters > 0 {
+		c.letters--
+	}
+	return err
+}
+
+func (t *Task) resolve(id, why string) error {
+	l, err := t.letters.Resolve(id, why)
+	if err != nil || l == nil {
+		return err
+	}
+	ref, err := decodeLetterRef(l.Ref)
+	return errors.Join(err, t.release(ref))
+}
+
+func (t *Task) handleRedrive(record *kgo.Record) error {
+	var approved event.DeadLetter
+	if err := json.Unmarshal(record.Value, &approved); err != nil {
+		return err
+	}
+	l, err := t.letters.Get(approved.ID)
+	if err != nil || l == nil || l.Status != api.Redriving || l.Round != approved.Round {
+		return err
+	}
+	d := t.read(cluster.RecordOf(approved.Record))
+	switch {
+	case l.Reason == event.Undecodable && l.Type == "":
+		err = t.judgeAnew(d)
+	case d.Event == nil || d.key.String() != l.IdempotencyKey || !t.belongsHere([]byte(d.CallSID)),
+		l.Reason != event.Undecodable && t.keyer.MeaningLetterID(l.Reason, d.key, d.meaning) != l.ID:
+		return t.letters.Reopen(l, "today's configuration reads this record as another event, or as another call's; undo the edit, or discard it")
+	case l.Reason == event.Undecodable: // its event was applied, and a `once` rule failed
+		t.note(d, event.VerdictReplayed, 0)
+		err = t.sendClaims(d)
+	default:
+		err = t.overrule(d, l.Reason)
+	}
+	if err != nil || (d.undecodable && l.Reason == event.Undecodable) {
+		return err
+	}
+	return t.resolve(l.ID, d.result())
+}
+
+// judgeAnew is for a record that gave no event before.
+func (t *Task) judgeAnew(d *delivery) error {
+	if err := t.marks.remove(d.record.Offset); err != nil {
+		return err
+	}
+	return t.judge(d)
+}
+
+func (d *delivery) result() string {
+	if d.verdict == "" {
+		return "it was sent on to its call's partition"
+	}
+	return "its verdict is now " + string(d.verdict)
+}
+
+// overrule applies what the window refused.
+func (t *Task) overrule(d *delivery, reason event.Reason) error {
+	c, err := t.calls.get(t.keyer.Subject(d.Event), t.clock.now)
+	if err != nil {
+		return err
+	}
+	found, peekErr := c.receipts.Peek(d.key, d.meaning)
+	n, err := c.noteFor(d.key) // the letter has kept its receipt
+	if err = errors.Join(peekErr, err); err != nil {
+		return err
+	}
+	verdict := event.VerdictApplied
+	switch {
+	case found.Refused && n.rekeyed:
+		err = t.correctFormer(d, c)
+	case found.Refused:
+		c.receipts.Overrule(d.key, d.meaning, t.clock.now)
+		verdict, err = t.apply(d, c)
+	case found.Match == dedup.Same: // another letter of its key was approved first
+		c.receipts.Overrule(d.key, found.Standing.With(d.meaning), t.clock.now)
+		verdict, err = t.judgeCopy(d, c, found)
+	case reason == event.BeyondWindow: // it was approved as a first, not as a correction
+		verdict, err = event.VerdictConflict, t.writeConflict(d, c, found)
+	default:
+		chosen := found.Standing.ReplacedBy(d.meaning)
+		c.receipts.Overrule(d.key, chosen, t.clock.now)
+		err = t.emit(c, c.Correct(t.calls.rules, t.clock.now, d.Event, found.Standing, chosen))
+		verdict = c.verdictFor(d.key)
+	}
+	t.note(d, verdict, found.Attempts)
+	return err
+}
+
+// correctFormer is for an event that has had its effect under another key. It
+// names that effect if exactly one of the call id's receipts came at the same moment.
+func (t *Task) correctFormer(d *delivery, c *call) error {
+	c.receipts.Overrule(d.key, d.meaning, t.clock.now)
+	effects := c.Correct(t.calls.rules, t.clock.now, d.Event, nil, d.meaning)
+	timeline, err := t.Timeline(d.CallSID)
+	if err != nil {
+		return err
+	}
+	var sameType, otherType []api.Effect
+	for _, other := range timeline.Calls {
+		for _, e := range other.Events {
+			i := slices.IndexFunc(other.Effects, func(effect api.Effect) bool { return effect.Key == e.Key })
+			switch {
+			case i < 0 || e.Key == d.key.String() || e.ReceivedAt.UnixMilli() != d.ReceivedAt.UnixMilli():
+			case e.Type == d.Event.Type:
+				sameType = append(sameType, api.Effect{ID: other.Effects[i].ID, Meaning: e.Meaning})
+			default:
+				otherType = append(otherType, api.Effect{ID: other.Effects[i].ID})
+			}
+		}
+	}
+	if len(sameType) == 0 {
+		sameType = otherType
+	}
+	fix := effects[0].Correction
+	if fix.Corrects = ""; len(sameType) == 1 {
+		fix.Corrects, fix.Old = sameType[0].ID, sameType[0].Meaning
+	}
+	return t.emit(c, effects)
+}

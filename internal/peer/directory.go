@@ -1,0 +1,122 @@
+package peer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ringonce/ringonce/internal/cluster"
+)
+
+const lookUpWithin = 5 * time.Second
+
+// connection is made at the first question, so a process that is never asked pays nothing.
+type connection struct {
+	*cluster.Installation
+	client *kgo.Client
+}
+
+type roster struct {
+	members []cluster.Member
+	asOf    time.Time
+}
+
+func (c *Client) connect(ctx context.Context) (*connection, error) {
+	if conn := c.connection.Load(); conn != nil {
+		return conn, nil
+	}
+	return once(ctx, c, "connect", func(ctx context.Context) (*connection, error) {
+		if conn := c.connection.Load(); conn != nil {
+			return conn, nil
+		}
+		installation, err := c.kafka.Existing(ctx)
+		if err != nil {
+			return nil, err
+		}
+		client, err := installation.Client(kgo.WithContext(c.open))
+		if err != nil {
+			return nil, err
+		}
+		context.AfterFunc(c.open, client.Close)
+		c.connection.Store(&connection{installation, client})
+		return c.connection.Load(), nil
+	})
+}
+
+// once shares one run of work among all who want it at the same time. It goes on if they stop waiting.
+func once[T any](ctx context.Context, c *Client, key string, work func(context.Context) (T, error)) (result T, err error) {
+	shared := c.flights.DoChan(key, func() (any, error) {
+		ctx, cancel := context.WithTimeout(c.open, lookUpWithin)
+		defer cancel()
+		return work(ctx)
+	})
+	select {
+	case done := <-shared:
+		return done.Val.(T), done.Err
+	case <-ctx.Done():
+		return result, fmt.Errorf("no answer from Kafka about who owns it: %w", ctx.Err())
+	}
+}
+
+// members lists a role's processes, as they were no earlier than the given time.
+func (c *Client) members(ctx context.Context, role string, since time.Time) ([]cluster.Member, error) {
+	if known := c.rosters[role].Load(); known != nil && !known.asOf.Before(since) {
+		return known.members, nil
+	}
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return once(ctx, c, role, func(ctx context.Context) ([]cluster.Member, error) {
+		members, err := conn.Members(ctx, conn.client, role)
+		if err == nil {
+			c.rosters[role].Store(&roster{members, time.Now()})
+		}
+		return members, err
+	})
+}
+
+// candidates is the partition's owner, or every member while the group rebalances.
+func candidates(members []cluster.Member, partition int32) []cluster.Member {
+	if i := slices.IndexFunc(members, func(m cluster.Member) bool { return slices.Contains(m.Partitions, partition) }); i >= 0 {
+		return members[i : i+1]
+	}
+	return members
+}
+
+// Roles lists those that are to be asked: the relay only if it has destinations here, or runs somewhere.
+func (c *Client) Roles(ctx context.Context) ([]string, error) {
+	if !c.hasDestinations {
+		if members, err := c.members(ctx, cluster.Relay, time.Now().Add(-time.Second)); err != nil || len(members) == 0 {
+			return []string{cluster.Processor}, err
+		}
+	}
+	return []string{cluster.Processor, cluster.Relay}, nil
+}
+
+// Lags gives the offsets that a role has yet to handle, for each partition of which Kafka knows that.
+func (c *Client) Lags(ctx context.Context, role string) map[int32]int64 {
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return nil
+	}
+	input := conn.Topics.Events
+	if role == cluster.Relay {
+		input = conn.Topics.Outbox
+	}
+	admin, lags := kadm.NewClient(conn.client), map[int32]int64{}
+	// What can't be learnt is left out.
+	ends, _ := admin.ListEndOffsets(ctx, input)
+	handled, _ := admin.FetchOffsets(ctx, conn.Group(role))
+	ends.Each(func(end kadm.ListedOffset) {
+		// An empty partition has had no commit.
+		if next, ok := handled.Lookup(input, end.Partition); end.Err == nil && (end.Offset == 0 || (ok && next.Err == nil)) {
+			lags[end.Partition] = max(0, end.Offset-next.At)
+		}
+	})
+	return lags
+}

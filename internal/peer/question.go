@@ -1,0 +1,77 @@
+// Package peer lets any process ask a partition's owner, over the owner's admin listener.
+//
+// Owners are found in their consumer group. A question is signed with the
+// installation's secret, so no user's token travels and none needs configuring.
+// One that gets no answer is asked again, of whoever owns the partition by
+// then, so every question must be safe to repeat.
+package peer
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/letters"
+)
+
+// Question is the name of something that can be asked with an In, and is answered with an Out.
+type Question[In, Out any] string
+
+// The questions. A rolling upgrade mixes releases, so their documents only ever gain fields.
+const (
+	Summarize   Question[struct{}, Summary]                = "summary"
+	Timeline    Question[string, api.Timeline]             = "timeline"
+	ListLetters Question[api.LetterFilter, api.LetterPage] = "list"
+	FindLetters Question[Search, []api.Letter]             = "find"
+	Decide      Question[letters.Order, []api.Ruling]      = "decide"
+	// Verdict is for the processor, by the token in a record's header.
+	Verdict Question[string, api.Verdict] = "verdict"
+	// SetPause is for the relay. The answer says whether it knows the destination.
+	SetPause Question[PauseOrder, bool] = "pause"
+)
+
+// Summary is a partition's part of the status. One that is not running has only its State.
+type Summary struct {
+	State        string                 `json:"state"`
+	DeadLetters  map[event.Reason]int64 `json:"dead_letters"`
+	Destinations []api.Destination      `json:"destinations"`
+}
+
+// Search is for letters by their ids.
+type Search struct {
+	IDs         []string `json:"ids"`
+	WithPayload bool     `json:"with_payload"`
+}
+
+// PauseOrder resumes a destination if it has no Pause.
+type PauseOrder struct {
+	Destination string     `json:"destination"`
+	Pause       *api.Pause `json:"pause"`
+}
+
+// Place is one role's work on one partition.
+type Place struct {
+	Role      string
+	Partition int32
+}
+
+const (
+	timeHeader      = "Ringonce-Peer-Time"
+	signatureHeader = "Ringonce-Peer-Signature"
+	// clockTolerance bounds how long a question that was overheard can be repeated.
+	clockTolerance = 5 * time.Minute
+	// answerWithin is how long an owner may take before it is asked again.
+	answerWithin = 4 * time.Second
+)
+
+// Prefix is where a role's handler belongs on the admin listener.
+func Prefix(role string) string { return "/peer/v1/" + role + "/" }
+
+func pathOf(place Place, question string) string {
+	return Prefix(place.Role) + question + "/" + strconv.Itoa(int(place.Partition))
+}
+
+func sign(keyer *event.Keyer, path, sentAt string, body []byte) []byte {
+	return keyer.Sign([]byte(signatureHeader), []byte(path), []byte(sentAt), body)
+}

@@ -1,0 +1,133 @@
+package peer
+
+import (
+	"context"
+	"crypto/hmac"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/stream"
+)
+
+const maxQuestionBytes = 1 << 20
+
+// Task is what every role's task can answer.
+type Task interface {
+	stream.Task
+	letters.Executor
+	Letters() *letters.Book
+	Timeline(callSID string) (api.Timeline, error)
+}
+
+// Server answers for the partitions that one role of this process owns.
+type Server struct {
+	*http.ServeMux
+	role   string
+	member *stream.Member
+}
+
+// NewServer answers the questions that all roles share. secondApprover holds whatever the asker's own configuration says.
+func NewServer(role string, member *stream.Member, secondApprover bool) *Server {
+	s := &Server{http.NewServeMux(), role, member}
+	Serve(s, Summarize, s.summarize)
+	ServeInTask(s, Timeline, Task.Timeline)
+	ServeInTask(s, ListLetters, func(t Task, filter api.LetterFilter) (api.LetterPage, error) { return t.Letters().List(filter) })
+	ServeInTask(s, FindLetters, func(t Task, search Search) ([]api.Letter, error) {
+		return t.Letters().Find(search.IDs, search.WithPayload)
+	})
+	ServeInTask(s, Decide, func(t Task, order letters.Order) ([]api.Ruling, error) {
+		order.SecondApprover = order.SecondApprover || secondApprover
+		return t.Letters().Decide(&order, t)
+	})
+	return s
+}
+
+func (s *Server) summarize(ctx context.Context, partition int32, _ struct{}) (Summary, error) {
+	summary := new(Summary)
+	err := s.member.Do(ctx, partition, func(task stream.Task) error {
+		summary.DeadLetters = task.(Task).Letters().Counts()
+		if relay, ok := task.(interface{ Destinations() []api.Destination }); ok {
+			summary.Destinations = relay.Destinations()
+		}
+		return nil
+	})
+	switch state := s.member.State(partition); {
+	case err == nil:
+		summary.State = stream.Running
+		return *summary, nil
+	case errors.Is(err, stream.ErrNotRunning) && state != "" && state != stream.Running:
+		return Summary{State: state}, nil
+	default:
+		return Summary{}, err
+	}
+}
+
+// ServeInTask answers in the partition's own goroutine, once what the answer wrote has committed.
+func ServeInTask[T stream.Task, In, Out any](s *Server, question Question[In, Out], answer func(T, In) (Out, error)) {
+	Serve(s, question, func(ctx context.Context, partition int32, in In) (none Out, err error) {
+		var out Out
+		err = s.member.Do(ctx, partition, func(task stream.Task) (err error) {
+			out, err = answer(task.(T), in)
+			return err
+		})
+		if err != nil {
+			return none, err
+		}
+		return out, nil
+	})
+}
+
+// Serve answers for partitions that this process owns. After an error the question is asked again.
+func Serve[In, Out any](s *Server, question Question[In, Out], answer func(ctx context.Context, partition int32, in In) (Out, error)) {
+	s.HandleFunc("POST "+Prefix(s.role)+string(question)+"/{partition}", func(w http.ResponseWriter, r *http.Request) {
+		body, ok := s.authenticate(w, r)
+		if !ok {
+			return
+		}
+		var in In
+		partition, err := strconv.ParseInt(r.PathValue("partition"), 10, 32)
+		if err != nil || json.Unmarshal(body, &in) != nil {
+			http.Error(w, "it can't read the question; do all processes run the same release?", http.StatusBadRequest)
+			return
+		}
+		if s.member.State(int32(partition)) == "" {
+			http.Error(w, "it does not own the partition", http.StatusMisdirectedRequest)
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), answerWithin)
+		defer cancel()
+		out, err := answer(ctx, int32(partition), in)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(out) // it fails only if the asker has gone
+	})
+}
+
+func (s *Server) authenticate(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
+	installation := s.member.Installation()
+	if installation == nil {
+		http.Error(w, "it has not reached Kafka yet", http.StatusServiceUnavailable)
+		return nil, false
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxQuestionBytes))
+	sentAt := r.Header.Get(timeHeader)
+	seconds, _ := strconv.ParseInt(sentAt, 10, 64) // what is no number is long ago
+	switch {
+	case err != nil || !hmac.Equal([]byte(r.Header.Get(signatureHeader)), sign(installation.NewKeyer(), r.URL.Path, sentAt, body)):
+		http.Error(w, "this path is for the processes of its own installation", http.StatusUnauthorized)
+	case time.Since(time.Unix(seconds, 0)).Abs() > clockTolerance:
+		http.Error(w, "the clocks of the two machines are more than five minutes apart", http.StatusUnauthorized)
+	default:
+		return body, true
+	}
+	return nil, false
+}

@@ -1,0 +1,75 @@
+package relay
+
+import (
+	"cmp"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/delivery"
+	"github.com/ringonce/ringonce/internal/peer"
+)
+
+// Timeline gives a call id's deliveries, each as an effect of its own, and their dead letters.
+func (t *task) Timeline(callSID string) (timeline api.Timeline, err error) {
+	hash := t.keyer.Call(callSID)
+	prefix := append([]byte{deliveryPrefix}, hash[:]...)
+	var effects []api.Effect
+	scanErr := t.tx.Scan(prefix, after(prefix), func(key, value []byte) bool {
+		var d *delivery.Delivery
+		if d, err = delivery.Decode(value); err == nil {
+			name, at := splitDeliveryKey(key)
+			effects = append(effects, api.Effect{ID: d.Effect.String(), Type: d.Type, Deliveries: []api.Delivery{t.queueOf(name).show(at, d)}})
+		}
+		return err == nil
+	})
+	if err = cmp.Or(err, scanErr); err != nil {
+		return timeline, err
+	}
+	timeline.Calls = []api.Call{{Effects: effects}}
+	timeline.DeadLetters, err = t.letters.OfCall(callSID)
+	return timeline, err
+}
+
+func (q *queue) show(at place, d *delivery.Delivery) api.Delivery {
+	shown := api.Delivery{
+		Destination: q.name, State: d.State.String(), ReceivedAt: d.Received, FinishedAt: d.Finished,
+		Blocked: d.State == delivery.Pending && !d.IsActive(), Requests: d.Requests, NextAttempt: d.Due,
+		MayHaveArrived: d.MayHaveArrived(), RemoteID: d.RemoteID, Attempts: d.Shown(),
+	}
+	if !d.IsFinished() && !d.NeedsPerson() {
+		shown.RetriesLeft = max(0, q.policy.Attempts-d.Tries)
+	}
+	if d.HasLetter {
+		shown.DeadLetter = q.letterID(at)
+	}
+	return shown
+}
+
+// Destinations is the partition's part of the status. It leaves out those that are gone and have nothing left.
+func (t *task) Destinations() []api.Destination {
+	var all []api.Destination
+	for _, q := range t.queues {
+		if q.gate != nil || q.counts != (ledger{}).counts {
+			status := q.status()
+			status.BreakerOpen = q.gate != nil && q.gate.holdsBack()
+			all = append(all, status)
+		}
+	}
+	return all
+}
+
+// setPause reports whether the destination is known. A second pause changes nothing.
+func (t *task) setPause(order peer.PauseOrder) (bool, error) {
+	q := t.queueOf(order.Destination)
+	switch now := t.tx.Now(); {
+	case q == nil:
+		return false, nil
+	case order.Pause == nil:
+		q.pausedBefore, q.pause = q.at(now).PausedBefore, nil
+	case q.pause == nil:
+		q.pause = &api.Pause{Time: now.UTC(), Who: order.Pause.Who, Why: order.Pause.Why}
+		if q.account != nil {
+			q.account.withdraw()
+		}
+	}
+	return true, nil
+}

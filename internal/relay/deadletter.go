@@ -1,0 +1,148 @@
+package relay
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/delivery"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/span"
+	"github.com/ringonce/ringonce/internal/wire"
+)
+
+// Letters is the partition's dead letters.
+func (t *task) Letters() *letters.Book { return t.letters }
+
+func (q *queue) letterID(at place) string {
+	return q.task.keyer.DeliveryLetterID(q.name, q.task.partition, at.offset)
+}
+
+func (q *queue) file(it *item, answer string) error {
+	effect, err := q.effectOf(it)
+	if err != nil {
+		return err
+	}
+	it.HasLetter = true
+	ref := wire.NewWriter(version)
+	ref.Fixed(it.subject[:])
+	ref.Int(it.offset)
+	_, err = q.task.letters.File(event.DeadLetter{
+		Cause: event.Cause{
+			ID: q.letterID(it.place), Reason: it.Reason(), Detail: q.explain(it.Delivery),
+			Subject: effect.Subject, Time: q.tx.Now().UTC().Truncate(time.Millisecond), Scope: effect.Scope.String(), Type: effect.Type,
+			Destination: q.name, EffectID: effect.ID, Requests: it.Requests, Attempts: it.Shown(),
+		},
+		Payload: event.Payload{Effect: effect.JSON, Answer: answer},
+	}, ref)
+	return err
+}
+
+func (q *queue) explain(d *delivery.Delivery) string {
+	last := "no request was made"
+	for _, attempt := range slices.Backward(d.Attempts) {
+		if !attempt.Lookup {
+			last = attempt.Summary()
+			break
+		}
+	}
+	var detail string
+	switch reason := d.Reason(); {
+	case reason == event.OutcomeUnknown:
+		return q.explainUnknown(d, last)
+	case reason == event.DestinationRejected:
+		detail = last + ", which another try would not change"
+	case d.Tries >= q.policy.Attempts:
+		detail = fmt.Sprintf("retry.attempts (%d) is used up; at the last, %s", q.policy.Attempts, last)
+	case d.Tries == 0:
+		detail = fmt.Sprintf("retry.max_age (%s) passed before its turn came", span.Format(q.policy.MaxAge))
+	default:
+		detail = fmt.Sprintf("retry.max_age (%s) has passed; at the last attempt, %s", span.Format(q.policy.MaxAge), last)
+	}
+	if d.MayHaveArrived() {
+		detail += "; one request may have arrived all the same"
+	}
+	return detail
+}
+
+func (q *queue) explainUnknown(d *delivery.Delivery, last string) string {
+	detail := last + ", and the destination can't deduplicate"
+	if q.policy.KeyLifetime > 0 {
+		detail = fmt.Sprintf("a request may have arrived, and key_lifetime (%s) is over", span.Format(q.policy.KeyLifetime))
+	}
+	if attempt := d.Attempts[len(d.Attempts)-1]; attempt.Lookup {
+		detail += "; at the lookup, " + attempt.Summary()
+	}
+	return detail
+}
+
+// fileUnreadable keeps none of the record, which may be anything and of any size.
+func (t *task) fileUnreadable(record *kgo.Record, cause error) error {
+	described := cluster.Describe(&kgo.Record{Topic: record.Topic, Partition: record.Partition, Offset: record.Offset, Timestamp: record.Timestamp})
+	described.Truncated = true
+	_, err := t.letters.File(event.DeadLetter{
+		Cause: event.Cause{
+			ID: t.keyer.DeliveryLetterID("", t.partition, record.Offset), Reason: event.Undecodable, Time: described.Time,
+			Detail: fmt.Sprintf("offset %d of the outbox's partition %d: %v", record.Offset, t.partition, cause),
+		},
+		Payload: event.Payload{Record: &described},
+	}, nil)
+	return err
+}
+
+func (t *task) itemOf(l *letters.Letter) (*queue, *item, error) {
+	var at place
+	r := wire.NewReader("a dead letter's delivery", version, l.Ref)
+	r.Fixed(at.subject[:])
+	at.offset = r.Int()
+	q := t.queueOf(l.Destination)
+	if q == nil {
+		r.Fail()
+	}
+	if err := r.Finish(); err != nil {
+		return nil, nil, err
+	}
+	it, err := q.get(at)
+	return q, it, err
+}
+
+// Redrive implements [letters.Executor].
+func (t *task) Redrive(l *letters.Letter, _ []byte) error {
+	if l.Destination == "" {
+		return letters.Refusal("there is no effect in it to deliver; discard it")
+	}
+	q, it, err := t.itemOf(l)
+	if err != nil {
+		return err
+	}
+	if q.gate == nil {
+		return letters.Refusal("its destination is not in the relay's configuration; put it back, or discard the letter")
+	}
+	it.Redrive(q.at(t.tx.Now()))
+	return nil
+}
+
+// Settle implements [letters.Executor]. The call's next effect then goes.
+func (t *task) Settle(l *letters.Letter, order *letters.Order) error {
+	if l.Destination == "" {
+		return nil
+	}
+	q, it, err := t.itemOf(l)
+	if err != nil {
+		return err
+	}
+	if it.Claim != 0 {
+		return letters.Refusal("a request for it is under way; pause its destination, and try again")
+	}
+	if order.Action == api.Confirm {
+		it.Settle(delivery.Delivered, q.at(t.tx.Now()), order.RemoteID)
+	} else {
+		it.Settle(delivery.Discarded, q.at(t.tx.Now()), "")
+	}
+	return q.followUp(it, "")
+}

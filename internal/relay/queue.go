@@ -1,0 +1,222 @@
+package relay
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/delivery"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/wire"
+)
+
+// queue is one destination's deliveries in one partition.
+type queue struct {
+	task *task
+	tx   transaction
+	name string
+	// gate and account are nil for a destination that is not configured. Its deliveries stand still.
+	gate    *gate
+	account *account
+	policy  delivery.Policy
+
+	ledger
+	storedLedger      []byte
+	due, ages, claims *index
+	waitingSince      time.Time
+	loaded            map[place]*item // in this batch
+}
+
+// item is a delivery, and what the store has for it.
+type item struct {
+	place
+	*delivery.Delivery
+	stored storedItem
+	effect *event.Published // nil until it is needed
+}
+
+// storedItem is zero for a delivery that is new.
+type storedItem struct {
+	value []byte
+	state delivery.State
+	times indexTimes
+}
+
+// indexTimes are a delivery's times in the three indexes.
+type indexTimes struct{ due, age, claim time.Time }
+
+func timesOf(d *delivery.Delivery) indexTimes {
+	times := indexTimes{due: d.Due.Truncate(time.Microsecond)}
+	if d.Claim != 0 {
+		times.claim = d.Received.Truncate(time.Microsecond)
+	}
+	// Most deliveries succeed at once, and are spared this write.
+	if d.IsActive() && (d.Claim == 0 || d.Tries > 0) {
+		times.age = d.Wait.Since.Truncate(time.Microsecond)
+	}
+	return times
+}
+
+func (t *task) newQueue(name string) *queue {
+	return &queue{
+		task: t, tx: t.tx, name: name, loaded: map[place]*item{},
+		due: newIndex(t.tx, duePrefix, name), ages: newIndex(t.tx, agePrefix, name), claims: newIndex(t.tx, claimPrefix, name),
+	}
+}
+
+// at pairs a time with how long the destination had been paused by then.
+func (q *queue) at(now time.Time) delivery.Wait {
+	wait := delivery.Wait{Since: now, PausedBefore: q.pausedBefore}
+	if q.pause != nil {
+		wait.PausedBefore += max(0, now.Sub(q.pause.Time))
+	}
+	return wait
+}
+
+func (q *queue) get(at place) (*item, error) {
+	it, err := q.find(at)
+	if it == nil && err == nil {
+		err = fmt.Errorf("%w: the queue of %s lacks the delivery of offset %d", wire.ErrUnreadable, q.name, at.offset)
+	}
+	return it, err
+}
+
+// find returns nil if there is no such delivery.
+func (q *queue) find(at place) (*item, error) {
+	if it := q.loaded[at]; it != nil {
+		return it, nil
+	}
+	value, err := q.tx.Get(deliveryKey(q.name, at))
+	if err != nil || value == nil {
+		return nil, err
+	}
+	d, err := delivery.Decode(value)
+	if err != nil {
+		return nil, fmt.Errorf("load a delivery to %s: %w", q.name, err)
+	}
+	q.loaded[at] = &item{place: at, Delivery: d, stored: storedItem{value, d.State, timesOf(d)}}
+	return q.loaded[at], nil
+}
+
+func (q *queue) effectOf(it *item) (*event.Published, error) {
+	if it.effect != nil {
+		return it.effect, nil
+	}
+	value, err := q.tx.Get(payloadKey(q.name, it.place))
+	if err != nil {
+		return nil, err
+	}
+	return decodePayload(value)
+}
+
+// firstInLane finds a call's first unfinished delivery from an offset on.
+func (q *queue) firstInLane(from place) (first place, found bool, err error) {
+	err = q.tx.Scan(payloadKey(q.name, from), after(laneOf(q.name, from.subject)), func(key, _ []byte) bool {
+		first, found = place{from.subject, offsetAtEnd(key)}, true
+		return false
+	})
+	return first, found, err
+}
+
+func (q *queue) add(at place, effect *event.Published) error {
+	_, blocked, err := q.firstInLane(place{subject: at.subject})
+	it := &item{place: at, Delivery: delivery.New(effect, q.at(q.tx.Now())), effect: effect}
+	if !blocked {
+		it.Start(it.Wait)
+	}
+	q.loaded[at] = it
+	q.tx.Set(payloadKey(q.name, at), encodePayload(effect))
+	return err
+}
+
+// record drops an outcome whose claim another owner has given up on, or which never committed.
+func (q *queue) record(j *job, now time.Time) error {
+	it, err := q.find(j.place)
+	if it == nil || it.Claim != j.claim {
+		return err
+	}
+	it.effect = j.effect
+	it.Record(q.policy, now, j.outcome, rand.Float64()) //nolint:gosec // jitter
+	if j.outcome.Result != delivery.Withdrawn {
+		q.task.report = append(q.task.report, line{q, j.effect.Subject, j.offset, *it.Delivery, j.outcome})
+	}
+	if it.IsFinished() && it.HasLetter {
+		if _, err := q.task.letters.Resolve(q.letterID(it.place), "it was delivered"); err != nil {
+			return err
+		}
+	}
+	return q.followUp(it, j.outcome.Answer)
+}
+
+// followUp comes after each change of a delivery's state.
+func (q *queue) followUp(it *item, answer string) error {
+	if it.NeedsPerson() {
+		return q.file(it, answer)
+	}
+	if !it.IsFinished() {
+		return nil
+	}
+	q.tx.Delete(payloadKey(q.name, it.place))
+	at, found, err := q.firstInLane(place{it.subject, it.offset + 1})
+	if err != nil || !found {
+		return err
+	}
+	next, err := q.get(at)
+	if err == nil {
+		next.Start(it.Wait)
+	}
+	return err
+}
+
+// loseOrphans gives up on the claims that another process made.
+func (q *queue) loseOrphans() error {
+	return q.claims.scan(func(_ time.Time, at place) (bool, error) {
+		it, err := q.get(at)
+		if err != nil || q.task.mailbox.expects(it.Claim) {
+			return true, err
+		}
+		it.Lose(q.policy, q.tx.Now())
+		return true, q.followUp(it, "")
+	})
+}
+
+// save writes each delivery that the batch has changed.
+func (q *queue) save() {
+	for at, it := range q.loaded {
+		value := it.Encode()
+		if bytes.Equal(value, it.stored.value) {
+			continue
+		}
+		q.tx.Set(deliveryKey(q.name, at), value)
+		before, times := it.stored.times, timesOf(it.Delivery)
+		q.due.move(at, before.due, times.due)
+		q.ages.move(at, before.age, times.age)
+		q.claims.move(at, before.claim, times.claim)
+		if it.stored.value != nil && int(it.stored.state) < len(q.counts) {
+			q.counts[it.stored.state]--
+		}
+		if !it.IsFinished() {
+			q.counts[it.State]++
+		}
+	}
+	clear(q.loaded)
+	if value := q.encode(); !bytes.Equal(value, q.storedLedger) {
+		q.tx.Set(append([]byte{queuePrefix}, q.name...), value)
+		q.storedLedger = value
+	}
+}
+
+func (q *queue) status() api.Destination {
+	status := api.Destination{
+		Name: q.name, Configured: q.gate != nil, Paused: q.pause, WaitingSince: q.waitingSince, Deliveries: map[string]int64{},
+	}
+	if q.pause != nil {
+		status.PausedPartitions = 1
+	}
+	for state, count := range q.counts {
+		status.Deliveries[delivery.State(state).String()] = count
+	}
+	return status
+}

@@ -1,0 +1,93 @@
+// Package relay delivers the outbox's effects to their destinations, as one
+// member of a consumer group.
+//
+// Reading the outbox never waits for a destination: each effect is copied to the
+// queue of every destination that takes it, in the partition's state. What always holds:
+//
+//  1. Only the first unfinished delivery of a call in a queue is ever sent.
+//  2. A request is made only after its claim has committed.
+//  3. Memory holds only the requests that a destination's gate has let through.
+//
+// A crash leaves claims without outcomes. The next owner takes each for a request
+// that may have arrived. A handover, and a failed commit, leave none: the process
+// waits for its requests, or keeps their outcomes for its next term.
+package relay
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/ringonce/ringonce/config"
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/destination"
+	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/peer"
+	"github.com/ringonce/ringonce/internal/stream"
+)
+
+// Relay is what the tasks of one process share.
+type Relay struct {
+	cfg    *config.Config
+	log    *slog.Logger
+	kafka  *cluster.Cluster
+	member *stream.Member
+	peers  *peer.Server
+	office *letters.Office
+
+	gates     []*gate    // in the order of their names
+	mailboxes []*mailbox // by partition
+}
+
+// New takes a configuration that has destinations. It registers the relay's metrics, and does not connect.
+func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (*Relay, error) {
+	kafka, err := cluster.New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	r := &Relay{cfg: cfg, log: log, kafka: kafka}
+	r.office = &letters.Office{Topic: kafka.Topics.Dead, Keep: cfg.Dedup.Window, Log: log, Metrics: letters.NewMetrics(registry)}
+	targets, err := destination.All(cfg)
+	if err != nil {
+		return nil, err
+	}
+	for _, target := range targets {
+		r.gates = append(r.gates, newGate(target, cfg.Kafka.Partitions, log, registry))
+	}
+	for range cfg.Kafka.Partitions {
+		r.mailboxes = append(r.mailboxes, newMailbox())
+	}
+	r.member = stream.NewMember(cfg, stream.Role{
+		Name: cluster.Relay, Input: kafka.Topics.Outbox, Changelog: kafka.Topics.RelayChangelog, Outputs: []string{kafka.Topics.Dead},
+		IfLost: "their effects will reach no destination, so raise kafka.outbox_retention", Log: log, Metrics: registry,
+		Open: func(installation *cluster.Installation, partition int32, tx *stream.Tx) (stream.Task, error) {
+			return r.open(installation.NewKeyer(), partition, tx, func(name string) int64 { return installation.StartOf(name, partition) })
+		},
+	})
+	r.peers = peer.NewServer(cluster.Relay, r.member, cfg.Admin.SecondApprover)
+	peer.ServeInTask(r.peers, peer.SetPause, (*task).setPause)
+	return r, nil
+}
+
+// Run works until ctx ends, and then waits for the requests under way. Call it once.
+func (r *Relay) Run(ctx context.Context) error { return r.member.Run(ctx, r.kafka) }
+
+// Ready is nil once the relay works on its first partitions. No destination has a say in it.
+func (r *Relay) Ready() error { return r.member.Ready() }
+
+// ServeHTTP answers the other processes.
+func (r *Relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	r.peers.ServeHTTP(w, request)
+}
+
+// Destinations says what waits in the partitions of this process.
+func (r *Relay) Destinations() []api.Destination {
+	var all []api.Destination
+	for _, g := range r.gates {
+		all = append(all, g.status())
+	}
+	return all
+}

@@ -1,0 +1,133 @@
+package relay
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/ringonce/ringonce/internal/delivery"
+	"github.com/ringonce/ringonce/internal/span"
+)
+
+// These bound one transaction's dead letters, and the payloads that one partition holds for one destination.
+const (
+	lettersPerBatch = 500
+	payloadBytes    = 8 << 20
+)
+
+// finish ends the queue's part of a batch. It returns when the queue next has work that nothing else will wake it for.
+func (q *queue) finish(now time.Time) (wake time.Time, err error) {
+	if q.gate == nil {
+		q.save()
+		q.waitingSince, err = q.ages.first()
+		return time.Time{}, err
+	}
+	q.next = max(q.next, q.tx.Next())
+	works := q.pause == nil && !q.task.draining
+	if works {
+		if wake, err = q.expire(now); err == nil {
+			err = q.claimDue(now)
+		}
+		if err != nil {
+			return time.Time{}, err
+		}
+	}
+	q.save()
+	due, dueErr := q.due.first()
+	q.waitingSince, err = q.ages.first()
+	q.account.update(q.status(), works && q.due.mayHave(now) && q.account.bytes.Load() < payloadBytes)
+	if !works {
+		return time.Time{}, errors.Join(dueErr, err)
+	}
+	if due.After(now) {
+		wake = span.Earliest(wake, due)
+	}
+	if !q.waitingSince.IsZero() {
+		wake = span.Earliest(wake, now.Add(max(q.policy.MaxAge-now.Sub(q.waitingSince), time.Second)))
+	}
+	return wake, errors.Join(dueErr, err)
+}
+
+// expire applies the age limit, also to deliveries that an open breaker has kept from any attempt.
+func (q *queue) expire(now time.Time) (wake time.Time, err error) {
+	if !q.ages.mayHave(now.Add(-q.policy.MaxAge)) {
+		return time.Time{}, nil
+	}
+	filed, size := 0, 0
+	err = q.ages.scan(func(_ time.Time, at place) (bool, error) {
+		it, err := q.get(at)
+		if err != nil || it.Due.IsZero() {
+			return true, err // it is under way, and its outcome will wake the task
+		}
+		if left := q.policy.MaxAge - it.Age(q.at(now)); left > 0 || filed == lettersPerBatch || size >= payloadBytes {
+			wake = now.Add(max(left, 0))
+			return false, nil
+		}
+		if it.effect, err = q.effectOf(it); err != nil {
+			return false, err
+		}
+		filed, size = filed+1, size+len(it.effect.JSON)
+		it.Expire(q.policy, now)
+		return true, q.followUp(it, "")
+	})
+	return wake, err
+}
+
+// claimDue takes the deliveries that have been due for longest, as many as the gate allows.
+func (q *queue) claimDue(now time.Time) error {
+	if !q.due.mayHave(now) && len(q.loadedAndDue(now)) == 0 {
+		return nil
+	}
+	tickets, within := q.account.ask()
+	if tickets == 0 {
+		return nil
+	}
+	count := 0
+	err := q.due.scan(func(due time.Time, at place) (bool, error) {
+		if count++; count > tickets || due.After(now) {
+			return false, nil
+		}
+		_, err := q.get(at)
+		return true, err
+	})
+	due := q.loadedAndDue(now)
+	slices.SortFunc(due, func(a, b *item) int { return cmp.Or(a.Due.Compare(b.Due), cmp.Compare(a.offset, b.offset)) })
+	size := q.account.bytes.Load()
+	for _, it := range due[:min(len(due), tickets)] {
+		if err != nil || size >= payloadBytes {
+			break
+		}
+		if it.effect, err = q.effectOf(it); err == nil {
+			size += int64(len(it.effect.JSON))
+			err = q.claim(it, now, within)
+		}
+	}
+	return err
+}
+
+func (q *queue) loadedAndDue(now time.Time) []*item {
+	var due []*item
+	for _, it := range q.loaded {
+		if !it.Due.IsZero() && !it.Due.After(now) {
+			due = append(due, it)
+		}
+	}
+	return due
+}
+
+func (q *queue) claim(it *item, now time.Time, within time.Duration) error {
+	claim := rand.Uint64() | 1 //nolint:gosec // it only has to differ from the others, and from zero
+	step := it.Take(q.policy, now, claim, within)
+	if step == delivery.Nothing {
+		return q.followUp(it, "")
+	}
+	j := &job{
+		destination: q.name, place: it.place, claim: claim, effect: it.effect, step: step, isFirst: it.Tries == 0,
+		startBy: time.Now().Add(within), requests: q.task.requests, mailbox: q.task.mailbox,
+	}
+	q.account.hold(j)
+	q.task.claimed = append(q.task.claimed, j)
+	return nil
+}

@@ -1,0 +1,139 @@
+package relay
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/delivery"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/wire"
+)
+
+// The first byte of each key in a partition's state. The dead letters have 'L'.
+const (
+	queuePrefix    = 'n' // destination: where it is in the outbox, its counts and its pause
+	deliveryPrefix = 'd' // subject, destination, offset: a delivery, also once it has finished
+	payloadPrefix  = 'q' // destination, subject, offset: the effect of an unfinished delivery
+	duePrefix      = 't' // destination, time, place: a delivery that is scheduled
+	agePrefix      = 'a' // destination, time, place: since when one has waited
+	claimPrefix    = 's' // destination, time, place: one whose request is under way
+
+	version = 1
+)
+
+// place names a delivery within its queue.
+type place struct {
+	subject event.SubjectID
+	offset  int64
+}
+
+const placeBytes = len(event.SubjectID{}) + 8
+
+func appendName(key []byte, destination string) []byte {
+	return append(append(key, byte(len(destination))), destination...)
+}
+
+func appendOffset(key []byte, offset int64) []byte {
+	return binary.BigEndian.AppendUint64(key, uint64(offset))
+}
+
+func offsetAtEnd(key []byte) int64 { return int64(binary.BigEndian.Uint64(key[len(key)-8:])) }
+
+// after is greater than every key that starts with the prefix.
+func after(prefix []byte) []byte {
+	return append(slices.Clip(prefix), bytes.Repeat([]byte{0xff}, placeBytes+1)...)
+}
+
+func deliveryKey(destination string, at place) []byte {
+	return appendOffset(appendName(append([]byte{deliveryPrefix}, at.subject[:]...), destination), at.offset)
+}
+
+func splitDeliveryKey(key []byte) (destination string, at place) {
+	rest := key[1+copy(at.subject[:], key[1:]):]
+	at.offset = offsetAtEnd(key)
+	return string(rest[1 : len(rest)-8]), at
+}
+
+// laneOf starts the payload keys of one call in one queue.
+func laneOf(destination string, subject event.SubjectID) []byte {
+	return append(appendName([]byte{payloadPrefix}, destination), subject[:]...)
+}
+
+func payloadKey(destination string, at place) []byte {
+	return appendOffset(laneOf(destination, at.subject), at.offset)
+}
+
+func encodePayload(effect *event.Published) []byte {
+	return append([]byte{version}, effect.JSON...)
+}
+
+func decodePayload(value []byte) (*event.Published, error) {
+	r := wire.NewReader("a queued effect", version, value)
+	effect, err := event.ReadPublished(value[min(1, len(value)):])
+	if err != nil {
+		r.Fail()
+	}
+	return effect, r.Err()
+}
+
+// ledger is what a queue stores about itself.
+type ledger struct {
+	// next is the first outbox offset that it has not seen.
+	next   int64
+	counts [delivery.UnfinishedStates]int64
+	// pausedBefore is the length of the pauses that are over.
+	pausedBefore time.Duration
+	pause        *api.Pause
+}
+
+func (l *ledger) encode() []byte {
+	w := wire.NewWriter(version)
+	w.Int(l.next)
+	for _, count := range l.counts {
+		w.Int(count)
+	}
+	w.Int(int64(l.pausedBefore))
+	if w.Bool(l.pause != nil); l.pause != nil {
+		w.Time(l.pause.Time)
+		w.Text(l.pause.Who)
+		w.Text(l.pause.Why)
+	}
+	return w
+}
+
+func decodeLedger(value []byte) (ledger, error) {
+	r := wire.NewReader("a destination's queue", version, value)
+	l := ledger{next: r.Int()}
+	for i := range l.counts {
+		l.counts[i] = r.Int()
+	}
+	if l.pausedBefore = time.Duration(r.Int()); r.Bool() {
+		l.pause = &api.Pause{Time: r.Time(), Who: r.Text(), Why: r.Text()}
+	}
+	return l, r.Finish()
+}
+
+func (t *task) readQueues(startOf func(destination string) int64) (queues []*queue, err error) {
+	for _, g := range t.gates {
+		q := t.newQueue(g.Name)
+		q.gate, q.policy, q.next = g, g.Policy(), startOf(g.Name)
+		queues = append(queues, q)
+	}
+	scanErr := t.tx.Scan([]byte{queuePrefix}, []byte{queuePrefix + 1}, func(key, value []byte) bool {
+		i := slices.IndexFunc(queues, func(q *queue) bool { return q.name == string(key[1:]) })
+		if i < 0 {
+			i, queues = len(queues), append(queues, t.newQueue(string(key[1:])))
+		}
+		q := queues[i]
+		q.storedLedger = bytes.Clone(value)
+		if q.ledger, err = decodeLedger(value); q.gate == nil && q.counts != (ledger{}).counts {
+			t.log.Warn("effects wait for a destination that is not in the configuration; put it back to deliver them", "destination", q.name, "partition", t.partition)
+		}
+		return err == nil
+	})
+	return queues, cmp.Or(err, scanErr)
+}

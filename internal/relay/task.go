@@ -1,0 +1,207 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ringonce/ringonce/internal/delivery"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/span"
+)
+
+const (
+	// drainWithin is how long a handover waits for answers. It fits in the 30 s that a shutdown is allowed.
+	drainWithin = 15 * time.Second
+	// correctionBytes is more than a correction adds to the event that was checked for size.
+	correctionBytes = 4 << 10
+)
+
+// transaction is [stream.Tx].
+type transaction interface {
+	letters.Transaction
+	Now() time.Time
+	Next() int64
+	Wake()
+}
+
+// task is the work on one partition.
+type task struct {
+	*Relay
+	partition int32
+	tx        transaction
+	keyer     *event.Keyer
+	letters   *letters.Book
+	mailbox   *mailbox
+	// queues has those of the configured destinations first, then any that only the state has.
+	queues []*queue
+	sweep  sweep
+	alarm  *time.Timer
+
+	// requests ends the requests that a handover has waited for long enough.
+	requests context.Context
+	abandon  context.CancelFunc
+	draining bool
+
+	// These wait for the batch to commit.
+	claimed  []*job
+	recorded []*job
+	report   []line
+}
+
+func (r *Relay) open(keyer *event.Keyer, partition int32, tx transaction, startOf func(destination string) int64) (*task, error) {
+	t := &task{Relay: r, partition: partition, tx: tx, keyer: keyer, mailbox: r.mailboxes[partition]}
+	var err error
+	if t.queues, err = t.readQueues(startOf); err != nil {
+		return nil, err
+	}
+	if t.letters, err = r.office.Open(tx, partition, keyer, tx.Now); err != nil {
+		return nil, err
+	}
+	t.requests, t.abandon = context.WithCancel(context.Background())
+	t.alarm = time.AfterFunc(math.MaxInt64, tx.Wake)
+	t.mailbox.attach(tx.Wake)
+	for _, q := range t.configured() {
+		q.account = q.gate.join(tx.Wake)
+		err = errors.Join(err, q.loseOrphans())
+	}
+	if err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *task) configured() []*queue { return t.queues[:len(t.gates)] }
+
+func (t *task) queueOf(destination string) *queue {
+	for _, q := range t.queues {
+		if q.name == destination {
+			return q
+		}
+	}
+	return nil
+}
+
+// ResumeAt is where the destination that is furthest behind goes on. So one that
+// an owner with an older configuration did not know misses nothing.
+func (t *task) ResumeAt() int64 {
+	next := int64(math.MaxInt64)
+	for _, q := range t.configured() {
+		next = min(next, q.next)
+	}
+	return next
+}
+
+// Handle queues an effect for each destination that takes it.
+func (t *task) Handle(record *kgo.Record) error {
+	effect, err := event.ReadPublished(record.Value)
+	if len(record.Value) > t.kafka.MaxPayloadBytes()+correctionBytes {
+		err = errors.New("it is larger than gateway.max_body allows an effect to be")
+	}
+	if err != nil {
+		return t.fileUnreadable(record, err)
+	}
+	var at place
+	for _, q := range t.configured() {
+		if record.Offset < q.next || !q.gate.Takes(effect) {
+			continue
+		}
+		if at == (place{}) {
+			at = place{t.keyer.SubjectOf(effect), record.Offset}
+		}
+		if err := q.add(at, effect); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Replay is never called: the group's offset has no say for a task that knows where to resume.
+func (*task) Replay(*kgo.Record) error { return nil }
+
+// CaughtUp is of no use: a retry is due whether or not the outbox has more.
+func (*task) CaughtUp(time.Time) {}
+
+// Finish records outcomes, gives up on what is too old, and claims what is due.
+func (t *task) Finish() (time.Time, error) {
+	now := t.tx.Now()
+	outcomes := t.mailbox.collect()
+	t.recorded = append(t.recorded, outcomes...)
+	for _, j := range outcomes {
+		if err := t.queueOf(j.destination).record(j, now); err != nil {
+			return time.Time{}, err
+		}
+	}
+	wake, err := t.sweep.step(t.tx, t.cfg.Dedup.Window, now)
+	for _, q := range t.queues {
+		due, queueErr := q.finish(now)
+		wake, err = span.Earliest(wake, due), errors.Join(err, queueErr)
+	}
+	due, lettersErr := t.letters.Finish()
+	t.alarm.Reset(span.Earliest(wake, due).Sub(now))
+	return time.Time{}, errors.Join(err, lettersErr)
+}
+
+// Committed starts the requests that the batch claimed.
+func (t *task) Committed() {
+	for _, j := range t.claimed {
+		t.queueOf(j.destination).account.submit(j)
+	}
+	t.mailbox.forget(t.recorded)
+	t.logReport()
+	t.letters.Committed()
+	t.claimed, t.recorded = nil, nil
+}
+
+// Drain implements [stream.Drainer].
+func (t *task) Drain() {
+	t.draining = true
+	for _, q := range t.configured() {
+		q.account.withdraw()
+	}
+	t.mailbox.awaitAll(drainWithin)
+	t.abandon()
+	t.mailbox.awaitAll(time.Second)
+}
+
+// Close leaves in the mailbox what the next term needs, whether or not the last batch committed.
+func (t *task) Close() {
+	t.alarm.Stop()
+	t.mailbox.attach(nil)
+	for _, q := range t.configured() {
+		q.account.leave()
+	}
+	for _, j := range t.claimed {
+		t.queueOf(j.destination).account.drop(j)
+	}
+	t.mailbox.putBack(t.recorded)
+	t.letters.Close()
+}
+
+// line is a delivery's change of state, for the log.
+type line struct {
+	queue    *queue
+	callSID  string
+	offset   int64
+	delivery delivery.Delivery
+	outcome  delivery.Outcome
+}
+
+func (t *task) logReport() {
+	for i := range t.report {
+		l := &t.report[i]
+		if l.delivery.State == delivery.Delivered {
+			l.queue.gate.metrics.delivered.Inc()
+		}
+		t.log.Info("request", "destination", l.queue.name, "call_sid", l.callSID, "type", l.delivery.Type, "effect_id", l.delivery.Effect.String(),
+			"attempt", l.delivery.Requests, "lookup", l.delivery.Attempts[len(l.delivery.Attempts)-1].Lookup,
+			"result", l.outcome.Result.String(), "status", l.outcome.Status, "problem", l.outcome.Problem,
+			"state", l.delivery.State.String(), "partition", t.partition, "offset", l.offset)
+	}
+	t.report = nil
+}

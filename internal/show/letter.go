@@ -1,0 +1,132 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/event"
+)
+
+// LetterLine shows a dead letter in a list.
+func LetterLine(l *api.Letter) string {
+	return fmt.Sprintf("%s  %s  %-9s  %s  %s: %s\n", l.ID, moment(l.Opened), l.Status, Text(l.Subject), l.Origin(), Text(l.Detail))
+}
+
+// Letter shows all of a dead letter.
+func Letter(l *api.Letter) string {
+	var t table
+	fact := func(name, value string) {
+		if value != "" {
+			t.row(name, Text(value))
+		}
+	}
+	fact("id", l.ID)
+	fact("status", fmt.Sprintf("%s, in round %d, opened %s", l.Status, l.Round, moment(l.Opened)))
+	fact("reason", l.Origin())
+	fact("detail", l.Detail)
+	fact("call", l.Subject)
+	fact("scope", l.Scope)
+	fact("type", string(l.Type))
+	fact("key", l.IdempotencyKey)
+	fact("effect", l.EffectID)
+	if l.Conflict != nil {
+		fact("stands", l.Conflict.EffectID)
+	}
+	if l.Record != nil {
+		fact("position", fmt.Sprintf("%s, partition %d, offset %d", l.Record.Topic, l.Record.Partition, l.Record.Offset))
+		fact("body", l.Record.Value+string(l.Record.ValueBase64))
+	}
+	fact("body", string(l.Effect))
+	fact("answer", strings.TrimSpace(l.Answer))
+	sections := []string{t.String(), sideBySide(l.Conflict), attempts(l.Attempts, l.Requests), history(l.History)}
+	if l.Status.IsUndecided() {
+		sections = append(sections, advice(l))
+	}
+	return join(sections...)
+}
+
+func sideBySide(conflict *event.Conflict) string {
+	if conflict == nil {
+		return ""
+	}
+	var t table
+	t.row("FIELD", "FIRST", "SECOND")
+	var fields []event.Field
+	for _, fact := range slices.Concat(conflict.First, conflict.Second) {
+		if !slices.Contains(fields, fact.Field) {
+			fields = append(fields, fact.Field)
+			t.row(fact.Field.String(), Text(cmp.Or(conflict.First.Get(fact.Field), "-")), Text(cmp.Or(conflict.Second.Get(fact.Field), "-")))
+		}
+	}
+	return t.String()
+}
+
+func attempts(kept []event.Attempt, requests int) string {
+	if len(kept) == 0 {
+		return ""
+	}
+	var t table
+	t.row("TIME", "ATTEMPT", "RESULT", "")
+	for _, a := range kept {
+		kind := "lookup"
+		if !a.Lookup {
+			kind, requests = "request", requests-1
+		}
+		t.row(moment(a.Time), kind, a.Result, attemptResult(a))
+	}
+	if requests > 0 {
+		return t.String() + fmt.Sprintf("and %d more requests after the first\n", requests)
+	}
+	return t.String()
+}
+
+func attemptResult(a event.Attempt) string {
+	return Text(cmp.Or(a.Problem, fmt.Sprint("HTTP ", a.Status)))
+}
+
+func history(entries []api.Entry) string {
+	if len(entries) == 0 {
+		return ""
+	}
+	var t table
+	t.row("TIME", "ROUND", "ACTION", "WHO", "WHY")
+	for _, entry := range entries {
+		t.row(moment(entry.Time), fmt.Sprint(entry.Round), string(entry.Action), Text(cmp.Or(entry.Who, "-")), Text(cmp.Or(entry.Why, "-")))
+	}
+	return t.String()
+}
+
+func advice(l *api.Letter) string {
+	var t table
+	choice := func(when string, action api.Action) { t.row(when+":", "ringonce dead "+string(action)+" "+l.ID) }
+	switch l.Reason {
+	case event.KeyConflict:
+		choice("If the second is right", api.Approve)
+		choice("If the first is right", api.Discard)
+	case event.BeyondWindow:
+		choice("If your records lack it", api.Approve)
+		choice("If they have it", api.Discard)
+	case event.OutcomeUnknown:
+		choice("If it happened at "+l.Destination, api.Confirm)
+		choice("If not, send it again", api.Approve)
+	default:
+		choice("Once the cause is mended", api.Approve)
+		choice("To give it up", api.Discard)
+	}
+	return t.String()
+}
+
+// Ruling shows what came of a decision.
+func Ruling(r *api.Ruling) string {
+	switch r.Result {
+	case api.Done:
+		return fmt.Sprintf("%s is now %s\n", r.ID, r.Status)
+	case api.Unchanged:
+		return fmt.Sprintf("%s was decided so before, and is %s\n", r.ID, r.Status)
+	default:
+		return fmt.Sprintf("%s  %s: %s\n", Text(r.ID), r.Result, Text(r.Detail))
+	}
+}

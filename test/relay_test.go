@@ -1,0 +1,238 @@
+package test
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"maps"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func assertSigned(t *testing.T, got arrival) {
+	t.Helper()
+	key, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(nativeSecret, "whsec_"))
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(got.header.Get("Webhook-Id") + "." + got.header.Get("Webhook-Timestamp") + "." + string(got.body)))
+	assert.Contains(t, strings.Fields(got.header.Get("Webhook-Signature")), "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+}
+
+func TestG11_EachEffectArrivesAsItIsSignedAndInOrder(t *testing.T) {
+	crm := newEndpoint(t, true)
+	in := newInstallation(t, crm.as("crm", "secrets: [whsec_b2xkLXNlY3JldA==, "+nativeSecret+"]"))
+	p := in.run(everyRole)
+	call := wholeCall("CA1")
+	p.send(call[3], call[1], call[3], call[0], call[2])
+	p.awaitQuiet()
+
+	requests := crm.received()
+	require.Len(t, requests, 4)
+	for i, published := range in.read("outbox") {
+		got := requests[i]
+		assert.Equal(t, string(published.Value), string(got.body))
+		assert.Equal(t, []string{got.ID, got.ID, "application/cloudevents+json"},
+			[]string{got.header.Get("Idempotency-Key"), got.header.Get("Webhook-Id"), got.header.Get("Content-Type")})
+		assertSigned(t, got)
+	}
+	assert.Equal(t, delivery{Destination: "crm", State: "delivered", Requests: 1, RemoteID: "ch_CA1"}, p.deliveriesOf("CA1", "crm")[3])
+}
+
+func TestG11_OneCallAlwaysFailsWhileAThousandOthersFlow(t *testing.T) {
+	billing := newEndpoint(t, true)
+	billing.react(func(got arrival) reaction {
+		if got.Subject == "CA0" {
+			return reaction{status: http.StatusInternalServerError}
+		}
+		return reaction{}
+	})
+	// If its retries opened the breaker, nothing else would arrive.
+	in := newInstallation(t, billing.as("billing", "retry: {initial: 1ms, max: 1ms, attempts: 30}", "breaker: {cooldown: 1h}"))
+	p := in.run(everyRole)
+	p.send(wholeCall("CA0")...)
+	billing.awaitRequests(15)
+	want := in.endCalls(1, 1000)
+	assert.Equal(t, want, billing.awaitCharges(1000))
+	dead := p.awaitLetters(1)[0]
+	p.awaitQuiet()
+
+	assert.Len(t, billing.received(), 1030)
+	assert.Equal(t, "destination_unavailable", dead.Reason)
+	assert.Len(t, dead.Attempts, 10)
+	blocked := delivery{Destination: "billing", State: "pending", RetriesLeft: 30, Blocked: true}
+	assert.Equal(t, []delivery{{Destination: "billing", State: "dead", Requests: 30}, blocked, blocked, blocked}, p.deliveriesOf("CA0", "billing"))
+
+	billing.mend()
+	p.do("dead", "approve", dead.ID)
+	assert.Equal(t, wholeCallEffects, billing.awaitCharges(1004)["CA0"])
+}
+
+func TestG8_G11_ADeadDestinationSlowsNoOtherAndGetsItsBacklogInOrder(t *testing.T) {
+	down, hung, up := newEndpoint(t, true), newEndpoint(t, true), newEndpoint(t, false)
+	down.refuseAll(http.StatusServiceUnavailable)
+	wait, open := latch(t)
+	hung.react(func(arrival) reaction { return reaction{then: wait} })
+	in := newInstallation(t, down.as("down", "breaker: {cooldown: 1h}", "concurrency: 4"), hung.as("hung", "concurrency: 4"), up.as("up"))
+	p := in.run(everyRole)
+	load := startTraffic(p)
+	load.flow()
+	load.flow()
+	want := load.stop()
+	assert.Equal(t, want, up.awaitCharges(4*len(want)))
+	assert.Equal(t, 1, p.metric("ringonce_breaker_open", `destination="down"`))
+	assert.Equal(t, 4*len(want), p.metric("ringonce_deliveries", `destination="down"`))
+	assert.Len(t, hung.received(), 4, "its concurrency")
+	assert.Contains(t, p.do("status"), "down, and being probed")
+
+	open()
+	p.stop()
+	down.mend()
+	p = in.run(everyRole) // with an empty disk
+	p.awaitQuiet()
+	for _, e := range []*endpoint{down, hung, up} {
+		assert.Equal(t, want, e.awaitCharges(0))
+	}
+	assert.Len(t, hung.received(), 4*len(want), "a handover loses no answer")
+}
+
+func TestTheBreakerProbesUntilTheDestinationIsBack(t *testing.T) {
+	billing := newEndpoint(t, true)
+	billing.refuseAll(http.StatusUnauthorized)
+	const cooldown = 300 * time.Millisecond
+	in := newInstallation(t, billing.as("billing", "breaker: {failures: 3, cooldown: 300ms}", "concurrency: 1", "retry: {initial: 3s}"))
+	p := in.run(everyRole)
+	want := in.endCalls(1, 100)
+	requests := billing.awaitRequests(6)
+	assert.GreaterOrEqual(t, requests[5].at.Sub(requests[2].at), 3*cooldown)
+	billing.mend()
+	assert.Equal(t, want, billing.awaitCharges(100))
+	assert.Zero(t, p.metric("ringonce_breaker_open"))
+}
+
+func TestRetryAfterAndTheRateAreHeededAcrossRelays(t *testing.T) {
+	limited, asking := newEndpoint(t, true), newEndpoint(t, false)
+	asking.react(func(got arrival) reaction {
+		if got.Subject != "CA1" {
+			return reaction{}
+		}
+		return reaction{status: http.StatusTooManyRequests, header: http.Header{"Retry-After": {[]string{"2", "3600"}[got.attempt-1]}}}
+	})
+	in := newInstallation(t, limited.as("limited", "rate: 20/s"), asking.as("asking"))
+	p, other := in.run(everyRole), in.run("relay")
+	awaitShared(t, "relay", p, other)
+	began := time.Now()
+	want := in.endCalls(1, 42)
+	assert.Equal(t, want, limited.awaitCharges(42))
+	assert.GreaterOrEqual(t, time.Since(began), 2*time.Second, "each relay may start at once, and then they share 20/s")
+
+	asking.awaitRequests(43)
+	refused := asking.received("CA1")
+	assert.GreaterOrEqual(t, refused[1].at.Sub(refused[0].at), 2*time.Second)
+	eventually(t, "the second refusal is recorded", func() bool {
+		return p.deliveriesOf("CA1", "asking")[0] == delivery{Destination: "asking", State: "retry_wait", Requests: 2, RetriesLeft: 183}
+	})
+}
+
+func TestAPauseHoldsDeliveriesAndTheirAgeLimitAcrossARestart(t *testing.T) {
+	paused, down := newEndpoint(t, true), newEndpoint(t, true)
+	down.refuseAll(http.StatusServiceUnavailable)
+	in := newInstallation(t, paused.as("paused", "retry: {max_age: 3s}"), down.as("down", "retry: {max_age: 4s}", "breaker: {failures: 1, cooldown: 1h}", "concurrency: 1"))
+	p := in.run(everyRole)
+	assert.Contains(t, p.do("destination", "pause", "paused", "--why", "their upgrade"), "paused on 4 partitions by ops-a")
+	want := in.endCalls(1, 5)
+	for _, l := range p.awaitLetters(5) {
+		assert.Equal(t, []string{"down", "destination_unavailable"}, []string{l.Destination, l.Reason})
+		assert.Contains(t, l.Detail, "retry.max_age (4s)")
+	}
+	assert.Len(t, down.received(), 1, "the others expired behind the breaker")
+	p.stop()
+	p = p.restart()
+	assert.Contains(t, p.do("status"), "their upgrade")
+	assert.Empty(t, paused.received())
+
+	p.do("destination", "resume", "paused")
+	assert.Equal(t, want, paused.awaitCharges(5))
+	assert.Equal(t, 1, p.command("destination", "pause", "pasued").code)
+}
+
+func TestG9_G11_ANewDestinationStartsFromNowAndNoGroupOffsetResendsOrSkips(t *testing.T) {
+	first, second := newEndpoint(t, false), newEndpoint(t, false)
+	in := newInstallation(t)
+	p := in.run(bothRoles)
+	in.endCalls(1, 10)
+	in.settle()
+	p.stop()
+
+	// No relay runs yet, and these are for it all the same.
+	p = in.run(bothRoles, first.as("first"))
+	wantFirst := in.endCalls(11, 20)
+	relay := in.run("relay", first.as("first"))
+	p.awaitQuiet()
+
+	// In a rolling deployment, the relay that has the partitions may not know the second yet.
+	in.run("gateway", first.as("first"), second.as("second"))
+	wantSecond := in.endCalls(21, 30)
+	p.awaitQuiet()
+	relay.stop()
+	_, err := in.admin.DeleteGroup(t.Context(), in.name+"-relay") // as its offsets expire
+	require.NoError(t, err)
+	relay = in.run("relay", first.as("first"), second.as("second"))
+	p.awaitQuiet()
+	relay.stop()
+
+	start, err := in.admin.ListStartOffsets(t.Context(), in.topic("outbox"))
+	require.NoError(t, err)
+	require.NoError(t, in.admin.CommitAllOffsets(t.Context(), in.name+"-relay", start.Offsets()))
+	maps.Copy(wantSecond, in.endCalls(31, 40))
+	in.run("relay", first.as("first"), second.as("second"))
+	p.awaitQuiet()
+	maps.Copy(wantFirst, wantSecond)
+	assert.Equal(t, wantFirst, first.awaitCharges(0))
+	assert.Equal(t, wantSecond, second.awaitCharges(0))
+}
+
+func TestG11_RelaysJoinLeaveAndDieUnderLoad(t *testing.T) {
+	idempotent, plain := newEndpoint(t, true), newEndpoint(t, false)
+	for _, e := range []*endpoint{idempotent, plain} {
+		e.react(func(arrival) reaction { return reaction{then: func() { time.Sleep(30 * time.Millisecond) }} })
+	}
+	in := newInstallation(t, idempotent.as("idempotent", "timeout: 2s"), plain.as("plain", "timeout: 2s", "lookup_url: '"+plain.url+"/{{id}}'"))
+	front, a := in.run(bothRoles), in.run("relay")
+	load := startTraffic(front)
+	load.flow()
+	b := in.run("relay")
+	awaitShared(t, "relay", a, b)
+	load.flow()
+	a.kill()
+	awaitShared(t, "relay", b)
+	load.flow()
+	a = a.restart()
+	awaitShared(t, "relay", a, b)
+	load.flow()
+	b.stop()
+	want := load.stop()
+
+	plain.awaitCharges(4 * len(want))
+	front.awaitQuiet()
+	assert.Equal(t, want, idempotent.awaitCharges(0))
+	assert.Equal(t, want, plain.awaitCharges(0))
+	assert.Empty(t, in.deadLetters())
+}
+
+func TestG10_ARecordInTheOutboxThatIsNoEffectIsADeadLetter(t *testing.T) {
+	billing := newEndpoint(t, true)
+	in := newInstallation(t, billing.as("billing"))
+	p := in.run(everyRole)
+	in.produce(&kgo.Record{Topic: in.topic("outbox"), Partition: home("CA1"), Value: []byte(`{"id":"mine"}`)})
+	want := in.endCalls(1, 1)
+	assert.Equal(t, want, billing.awaitCharges(1))
+	dead := p.awaitLetters(1)[0]
+	assert.Contains(t, dead.Detail, "only ringonce may write to the outbox")
+	assert.Equal(t, 1, p.command("dead", "approve", dead.ID).code)
+	p.do("dead", "discard", dead.ID)
+}
