@@ -79,7 +79,7 @@ func TestG10_ABadRecordIsADeadLetterAndItsPartitionGoesOn(t *testing.T) {
 		{record("CA1", `{"call_sid":"CA1","type":"call.ended","id":"1","data":{"duration_seconds":-1}}`), "data.duration_seconds"},
 		{fromSource("nobody", record("CA1", good)), "not in the configuration"},
 		// It fits in the topic, and would not once escaped.
-		{record("CA1", `{"call_sid":"CA1","type":"call.analyzed","id":"1","data":{"summary":"`+strings.Repeat("\u2028", 300_000)+`"}}`), "larger than the outbox takes"},
+		{record("CA1", `{"call_sid":"CA1","type":"call.analyzed","id":"1","data":{"summary":"(`+strings.Repeat("\u2028", 300_000)+`)"}}`), "larger than the outbox takes"},
 	}
 	for _, b := range bad {
 		in.produce(b.record)

@@ -68,12 +68,14 @@ func (d *Destination) judgeLookup(r *request, got *answer) delivery.Outcome {
 		return d.failed(delivery.Rejected, r, got)
 	case d.LookupFound == "":
 		return d.accepted(got)
-	case !gjson.ValidBytes(got.body):
-		outcome := d.failed(delivery.Declined, r, got)
-		outcome.Problem = "the answer is not JSON"
-		return outcome
 	}
 	found := gjson.GetBytes(got.body, d.LookupFound)
+	// A path that is misspelled must not pass for "not there".
+	if !found.Exists() || !gjson.ValidBytes(got.body) {
+		outcome := d.failed(delivery.Declined, r, got)
+		outcome.Problem = "the answer is not JSON with the path of lookup_found"
+		return outcome
+	}
 	if slices.Contains([]string{"", "0", "false", "[]", "{}"}, strings.Join(strings.Fields(found.String()), "")) {
 		return delivery.Outcome{Result: delivery.Absent, Status: got.status}
 	}

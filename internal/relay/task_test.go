@@ -1,0 +1,194 @@
+package relay
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"pgregory.net/rapid"
+
+	"github.com/ringonce/ringonce/config"
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/peer"
+	"github.com/ringonce/ringonce/internal/seeded"
+	"github.com/ringonce/ringonce/internal/store"
+)
+
+// partition drives one task on Pebble, as the stream does, with a clock that the
+// test moves. Its destination is a real server. Kafka's part is for the end-to-end tests.
+type partition struct {
+	*store.Partition
+	t      require.TestingT
+	db     *store.DB
+	cfg    *config.Config
+	relay  *Relay
+	task   *task
+	now    time.Time
+	outbox []*kgo.Record
+	next   int64
+}
+
+func (p *partition) Now() time.Time    { return p.now }
+func (p *partition) Next() int64       { return p.next }
+func (*partition) Wake()               {}
+func (*partition) Produce(*kgo.Record) {}
+
+// reopen drops what is not applied. A new process also forgets its requests.
+func (p *partition) reopen(newProcess bool) {
+	if p.task != nil {
+		p.task.Close()
+		p.Close()
+	}
+	var err error
+	if p.Partition = p.db.Partition(0); newProcess {
+		p.relay, err = New(p.cfg, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
+		require.NoError(p.t, err)
+	}
+	p.task, err = p.relay.open(event.NewKeyer([]byte("secret"), time.Second), 0, p, func(string) int64 { return 0 })
+	require.NoError(p.t, err)
+	p.next = p.task.ResumeAt()
+}
+
+func (p *partition) finish() {
+	for ; p.next < int64(len(p.outbox)); p.next++ {
+		require.NoError(p.t, p.task.Handle(p.outbox[p.next]))
+	}
+	_, err := p.task.Finish()
+	require.NoError(p.t, err)
+}
+
+// commit also waits for the requests that it starts.
+func (p *partition) commit() {
+	p.finish()
+	require.NoError(p.t, p.Apply(store.Checkpoint{}))
+	p.task.Committed()
+	p.task.mailbox.awaitAll(time.Minute)
+}
+
+// decideAll is a person who looks at the destination's books.
+func (p *partition) decideAll(b *books) {
+	page, err := p.task.letters.List(api.LetterFilter{Status: api.Undecided, Limit: api.MaxLetters})
+	require.NoError(p.t, err)
+	for _, l := range page.Letters {
+		order := letters.Order{Action: api.Approve, Decision: api.Decision{Letters: []api.LetterRef{{ID: l.ID, Round: l.Round}}}}
+		if l.Reason == event.OutcomeUnknown && slices.Contains(b.charged[l.Subject], l.EffectID) {
+			order.Action = api.Confirm
+		}
+		rulings, err := p.task.letters.Decide(&order, p.task)
+		require.NoError(p.t, err)
+		require.Equal(p.t, api.Done, rulings[0].Result)
+	}
+}
+
+func (p *partition) keys() string {
+	var kinds bytes.Buffer
+	require.NoError(p.t, p.Scan(nil, []byte{0xff}, func(key, _ []byte) bool { return kinds.WriteByte(key[0]) == nil }))
+	return kinds.String()
+}
+
+// books is a destination that answers with one status, and charges on a 200 or a 500.
+type books struct {
+	mu         sync.Mutex
+	status     int
+	idempotent bool
+	charged    map[string][]string // effect ids by call
+}
+
+func (b *books) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	call, id := strings.TrimPrefix(r.URL.Path, "/"), r.Header.Get("Idempotency-Key")
+	if (b.status == http.StatusOK || b.status == http.StatusInternalServerError) && (!b.idempotent || !slices.Contains(b.charged[call], id)) {
+		b.charged[call] = append(b.charged[call], id)
+	}
+	w.WriteHeader(b.status)
+}
+
+func (b *books) change(change func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change()
+}
+
+func TestG11_AnyHistoryChargesEachEffectOnceInOrderAndLeavesNothingBehind(t *testing.T) {
+	db, err := store.OpenInMemory()
+	require.NoError(t, err)
+	b := &books{}
+	server := httptest.NewServer(b)
+	defer server.Close()
+	seeded.Check(t, func(t *rapid.T) {
+		b.change(func() {
+			b.status, b.idempotent, b.charged = 200, rapid.Bool().Draw(t, "idempotent"), map[string][]string{}
+		})
+		p := &partition{t: t, db: db, now: time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC)}
+		p.cfg, err = config.Parse("test", fmt.Appendf(nil, `kafka: {partitions: 1}
+destinations: {d: {url: "%s/{{subject}}", idempotent: %t, concurrency: 2, retry: {attempts: 3}, breaker: {failures: 1000}}}`, server.URL, b.idempotent))
+		require.NoError(t, err)
+		require.NoError(t, db.Partition(0).Wipe())
+		p.reopen(true)
+		defer func() { p.task.Close() }()
+
+		want := map[string][]string{}
+		for range rapid.IntRange(1, 30).Draw(t, "steps") {
+			for _, call := range rapid.SliceOfN(rapid.SampledFrom([]string{"CA1", "CA2", "CA3", "CA4"}), 0, 3).Draw(t, "effects") {
+				effect := event.Effect{Event: &event.Event{Scope: event.Scope{Tenant: "t", Provider: "p", Account: "a", Environment: "live"}, CallSID: call, Type: event.DTMF, Key: event.Key{byte(len(p.outbox))}}}
+				p.outbox, want[call] = append(p.outbox, &kgo.Record{Offset: int64(len(p.outbox)), Value: effect.JSON()}), append(want[call], effect.ID())
+			}
+			b.change(func() { b.status = rapid.SampledFrom([]int{200, 200, 400, 429, 500}).Draw(t, "status") })
+			p.now = p.now.Add(rapid.SampledFrom([]time.Duration{0, time.Second, time.Minute, 25 * time.Hour, 100 * time.Hour}).Draw(t, "time"))
+			p.misfortune(rapid.IntRange(0, 8).Draw(t, "misfortune"), b)
+			p.commit()
+		}
+		b.change(func() { b.status = 200 })
+		_, err = p.task.setPause(peer.PauseOrder{Destination: "d"})
+		require.NoError(t, err)
+		for range 2*len(p.outbox) + 4 {
+			p.now = p.now.Add(time.Hour)
+			p.decideAll(b)
+			p.commit()
+		}
+		require.Equal(t, want, b.charged)
+		require.Zero(t, p.task.queues[0].counts)
+		require.Empty(t, p.task.letters.Counts())
+		require.Empty(t, p.task.mailbox.claims)
+		require.Zero(t, p.task.gates[0].tickets)
+
+		p.now = p.now.Add(p.cfg.Dedup.Window)
+		for range stepsPerPass + 1 {
+			p.now = p.now.Add(p.cfg.Dedup.Window / passesPerWindow / stepsPerPass)
+			p.commit()
+		}
+		require.Equal(t, "n", p.keys())
+	})
+}
+
+func (p *partition) misfortune(which int, b *books) {
+	switch which {
+	case 0: // a crash, with answers that are not recorded
+		p.reopen(true)
+	case 1: // a commit that fails
+		p.finish()
+		p.reopen(false)
+	case 2: // one that succeeds, and seems to fail
+		p.finish()
+		require.NoError(p.t, p.Apply(store.Checkpoint{}))
+		p.reopen(false)
+	case 3, 4:
+		_, err := p.task.setPause(peer.PauseOrder{Destination: "d", Pause: map[int]*api.Pause{3: {}}[which]})
+		require.NoError(p.t, err)
+	case 5:
+		p.decideAll(b)
+	}
+}
