@@ -29,7 +29,7 @@ linters:
       rules:
         # The vocabulary and the state machine do no I/O, and imports point toward them.
         pure:
-          files: ["**/internal/event/**", "**/internal/lifecycle/**", "**/internal/wire/**", "!$test"]
+          files: ["**/internal/event/**", "**/internal/lifecycle/**", "**/internal/delivery/**", "**/internal/wire/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/ringonce/ringonce/internal/event
