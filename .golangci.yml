@@ -53,6 +53,8 @@ linters:
     gosec:
       excludes:
         - G115 # conversions of partition numbers, offsets and sizes, which are bounded where they enter
+    thelper:
+      tb: {name: false} # helpers serve tests and benchmarks under one name
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -258,7 +259,9 @@ func TestTheDocsListEveryKeyAndTheirExamplesAreValid(t *testing.T) {
 		page, err := os.ReadFile(path)
 		require.NoError(t, err)
 		for _, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1) {
-			_, err := Parse(path, regexp.MustCompile(`\$\{[^}]*}`).ReplaceAll(example[1], []byte("c2VjcmV0")))
+			_, err := Parse(path, regexp.MustCompile(`\$\{[^}]*}`).ReplaceAllFunc(example[1], func(name []byte) []byte {
+				return base64.StdEncoding.AppendEncode(nil, name)
+			}))
 			require.NoError(t, err)
 			examples++
 		}

@@ -107,7 +107,7 @@ func (d *document) decodeValue(path string, node ast.Node, target reflect.Value)
 		}
 		return
 	}
-	if body, ok := target.Addr().Interface().(*JSONTemplate); ok {
+	if body, ok := reflect.TypeAssert[*JSONTemplate](target.Addr()); ok {
 		*body = d.decodeJSON(path, node)
 		return
 	}
@@ -123,7 +123,7 @@ func (d *document) decodeValue(path string, node ast.Node, target reflect.Value)
 		target.Set(reflect.MakeMap(target.Type()))
 		for _, m := range d.members(path, node, 0) {
 			value := reflect.New(target.Type().Elem()).Elem()
-			if destination, ok := value.Addr().Interface().(*Destination); ok {
+			if destination, ok := reflect.TypeAssert[*Destination](value.Addr()); ok {
 				d.decodeDestination(m, destination)
 			} else {
 				d.decodeValue(m.path, m.value, value)

@@ -40,7 +40,7 @@ func TestABodyBecomesJSONAndAVariableStaysText(t *testing.T) {
       nested: &n {a: b}
       again: *n`)
 	d := cfg.Destinations["d"]
-	assert.Equal(t, JSONTemplate(`{"z":"{{id}}","list":[1,2.5,"007","8",true,null,null,"no"],"odd":"{{\"{{\"}}id}}\"","nested":{"a":"b"},"again":{"a":"b"}}`), d.Body)
+	assert.JSONEq(t, `{"z":"{{id}}","list":[1,2.5,"007","8",true,null,null,"no"],"odd":"{{\"{{\"}}id}}\"","nested":{"a":"b"},"again":{"a":"b"}}`, string(d.Body))
 	assert.Equal(t, Template(`{{"{{"}}id}}"`), d.Headers["X-Key"])
 }
 
@@ -70,7 +70,7 @@ func TestErrorsInADestinationNameTheKeyAndTheFix(t *testing.T) {
 		"+secrets: [hush!]":                                `whsec_ and then base64`,
 		"+oauth2: {token_url: 'https://t/', client_id: a}": `oauth2.client_secret: it is missing`,
 		"+delivered_if: [{contains: exists}]":              `give each a status`,
-		"+lookup_url: 'https://b/hush'":                    `put {{id}} in it`,
+		"+lookup_url: 'https://b/hush/{{subject}}'":        `put {{id}} in it`,
 		"+lookup_found: data":                              `it needs lookup_url`,
 		"+key_lifetime: never":                             `or write forever`,
 		"+key_lifetime: 5s":                                `at least 20s`,

@@ -159,14 +159,19 @@ func (d *document) validateAnswers(path string, destination *Destination) {
 		d.checkTemplate(path+".delivered_if", rule.Contains)
 	}
 	d.checkPath(path+".remote_id", destination.RemoteID)
-	if destination.LookupURL != "" && len(d.checkURLTemplate(path+".lookup_url", destination.LookupURL)) == 0 {
-		d.fail(path+".lookup_url", "it would give one answer for all effects; put {{id}} in it")
+	if destination.LookupURL != "" && !namesOneEffect(d.checkURLTemplate(path+".lookup_url", destination.LookupURL), destination.Types) {
+		d.fail(path+".lookup_url", "it could take one effect for another, such as an end for its correction; put {{id}} in it")
 	}
 	if destination.LookupFound != "" {
 		if d.checkPath(path+".lookup_found", destination.LookupFound); destination.LookupURL == "" {
 			d.fail(path+".lookup_found", "it needs lookup_url")
 		}
 	}
+}
+
+func namesOneEffect(paths, types []string) bool {
+	namesCall := slices.Contains(paths, "subject") || slices.Contains(paths, "data.call_sid")
+	return slices.Contains(paths, "id") || (namesCall && (slices.Contains(paths, "sequence") || slices.Equal(types, []string{string(event.Ended)})))
 }
 
 func (d *document) validateLimits(path string, destination *Destination) {

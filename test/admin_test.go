@@ -146,12 +146,12 @@ func (p *process) deliveriesOf(callSID, destination string) (found []delivery) {
 	return found
 }
 
-// awaitState waits until a call's first delivery to a destination is in a state.
-func (p *process) awaitState(callSID, destination, state string) (first delivery) {
+// awaitDelivered waits for a call's first delivery to a destination.
+func (p *process) awaitDelivered(callSID, destination string) (first delivery) {
 	p.t.Helper()
-	eventually(p.t, fmt.Sprintf("%s is %s at %s", callSID, state, destination), func() bool {
+	eventually(p.t, callSID+" is delivered to "+destination, func() bool {
 		first = append(p.deliveriesOf(callSID, destination), delivery{})[0]
-		return first.State == state
+		return first.State == "delivered"
 	})
 	return first
 }

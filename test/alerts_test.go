@@ -111,3 +111,13 @@ func TestG12_AnAlertTellsOfAnOutageAndNothingShowsASecretOrANumber(t *testing.T)
 		}
 	}
 }
+
+func TestAnAlertTellsOfEffectsThatNoRelayReads(t *testing.T) {
+	chat := newEndpoint(t, false)
+	in := newInstallation(t, chat.asAlerts(), newEndpoint(t, true).as("billing"))
+	in.run("processor")
+	in.endCalls(1, 1)
+	behind, _ := alertsIn(t, chat.awaitRequests(1), "relay_behind")
+	require.Len(t, behind, 1)
+	assert.Contains(t, behind[0].Text, "no relay has read it")
+}

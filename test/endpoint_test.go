@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -106,9 +107,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if answer.then != nil {
 		answer.then()
 	}
-	for name, values := range answer.header {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), answer.header)
 	w.WriteHeader(cmp.Or(answer.status, http.StatusOK))
 	_, _ = io.WriteString(w, cmp.Or(answer.body, `{"id":"ch_`+got.Subject+`"}`))
 }

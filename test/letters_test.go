@@ -162,7 +162,7 @@ func TestAFilterDecidesWhatItsPreviewShowed(t *testing.T) {
 	assert.Equal(t, 2*calls, strings.Count(p.do("dead", "list", "--json"), "\n"))
 	assert.Equal(t, 2, strings.Count(p.do("dead", "list", "--call", "CA7", "--since", "1h"), "\n"))
 	assert.Empty(t, p.do("dead", "list", "--until", "1h"))
-	assert.Equal(t, http.StatusBadRequest, p.ask(viewerToken, http.MethodGet, "/v1/dead?destinaton=crm", "").status)
+	assert.Equal(t, http.StatusBadRequest, p.ask(viewerToken, http.MethodGet, "/v1/dead?target=crm", "").status)
 
 	assert.Contains(t, p.do("dead", "approve", "--destination", "billing", "--dry-run"), "It would approve 1100 dead letters")
 	for _, args := range [][]string{{"--destination", "billing"}, {}, {"--destination", "", "--yes"}, {"--reason", "rejected", "--yes"}} {

@@ -30,7 +30,7 @@ func recipe(t *testing.T, name, vendorURL string, vendor http.Handler) (settings
 	file, err := os.ReadFile("../examples/" + name + ".yaml")
 	require.NoError(t, err)
 	text := regexp.MustCompile(`\$\{\w+}`).ReplaceAllLiteralString(strings.ReplaceAll(string(file), vendorURL, server.URL), twilioToken)
-	assert.Equal(t, "", ringonce(t, "config", "check", "--config", writeFile(t, text)).stderr)
+	assert.Empty(t, ringonce(t, "config", "check", "--config", writeFile(t, text)).stderr)
 	_, rest, _ := strings.Cut(text, "\nsources:")
 	sources, destinations, _ := strings.Cut(rest, "\ndestinations:")
 	return []setting{{"sources", sources}, {"destinations", destinations}}, server.URL
@@ -93,7 +93,7 @@ func TestG11_TheRecipeForStripeMetersACallOnceAndAppliesItsCorrections(t *testin
 	child.Set("ParentCallSid", "CA1")
 	stranger.Set("AccountSid", "AC-without-a-customer")
 	p.send(append(wholeCall("CA1"), child, callback("CA3", "busy", 0))...)
-	assert.Equal(t, 3, p.awaitState("CA1", "stripe", "delivered").Requests)
+	assert.Equal(t, 3, p.awaitDelivered("CA1", "stripe").Requests)
 	assert.Equal(t, []int{42}, meter.usage())
 
 	for i, second := range []url.Values{completed("CA1", 3, 30), callback("CA1", "failed", 3)} {
@@ -180,7 +180,7 @@ func TestG11_TheRecipeForSalesforceKeepsOneRecordForACall(t *testing.T) {
 	p := in.run(everyRole)
 	const callSID = `CA/1?"x"`
 	p.send(wholeCall(callSID)...)
-	assert.Equal(t, "a08", p.awaitState(callSID, "salesforce", "delivered").RemoteID)
+	assert.Equal(t, "a08", p.awaitDelivered(callSID, "salesforce").RemoteID)
 
 	org.mu.Lock()
 	org.token = "the session has expired"

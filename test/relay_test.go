@@ -236,3 +236,20 @@ func TestG10_ARecordInTheOutboxThatIsNoEffectIsADeadLetter(t *testing.T) {
 	assert.Equal(t, 1, p.command("dead", "approve", dead.ID).code)
 	p.do("dead", "discard", dead.ID)
 }
+
+func TestG11_ABurstOfCallsThatAreRefusedHoldsUpNoOtherForLong(t *testing.T) {
+	billing := newEndpoint(t, true)
+	billing.react(func(got arrival) reaction {
+		if got.Subject != "CA0" {
+			return reaction{status: http.StatusForbidden}
+		}
+		return reaction{}
+	})
+	// One probe for each cooldown would take longer than the test's patience.
+	in := newInstallation(t, billing.as("billing", "breaker: {cooldown: 1s}", "retry: {initial: 1h}", "concurrency: 1"))
+	in.run(everyRole)
+	in.endCalls(1, 300)
+	in.settle()
+	want := in.endCalls(0, 0)
+	assert.Equal(t, want, billing.awaitCharges(1))
+}

@@ -44,7 +44,7 @@ func TestG11_ADestinationThatChargesAndThenDropsTheConnection(t *testing.T) {
 			require.Len(t, twice, 2)
 			assert.Equal(t, twice[0].header.Get("Idempotency-Key"), twice[1].header.Get("Idempotency-Key"))
 			assert.Equal(t, want, idempotent.awaitCharges(0))
-			assert.Equal(t, 2, p.awaitState(retried(), "idempotent", "delivered").Requests)
+			assert.Equal(t, 2, p.awaitDelivered(retried(), "idempotent").Requests)
 
 			assert.Equal(t, []string{"outcome_unknown", unknown()}, []string{dead.Reason, dead.Subject})
 			assert.Equal(t, []delivery{{Destination: "plain", State: "unknown", Requests: 1}}, p.deliveriesOf(unknown(), "plain"))
@@ -111,8 +111,8 @@ func TestG11_ALookupSettlesAnUnknownOutcomeOnlyOnceTheRequestCanNoLongerArrive(t
 	p := in.run(everyRole)
 	began := time.Now()
 	want := in.endCalls(1, 2)
-	assert.Equal(t, 1, p.awaitState("CA1", "billing", "delivered").Requests)
-	assert.Equal(t, 2, p.awaitState("CA2", "billing", "delivered").Requests)
+	assert.Equal(t, 1, p.awaitDelivered("CA1", "billing").Requests)
+	assert.Equal(t, 2, p.awaitDelivered("CA2", "billing").Requests)
 	letters := p.awaitLetters(2)
 	assert.Equal(t, want, billing.awaitCharges(0))
 	require.Len(t, billing.lookups, 2)
@@ -140,7 +140,7 @@ func TestG11_NeitherAFailedCommitNorAShutdownMakesAnOutcomeUnknown(t *testing.T)
 	open()
 	eventually(t, "a commit has failed", func() bool { return relay.metric("ringonce_aborts_total") > 0 })
 	proxy.heal()
-	front.awaitState("CA1", "billing", "delivered")
+	front.awaitDelivered("CA1", "billing")
 
 	wait, open = latch(t)
 	billing.react(func(arrival) reaction { return reaction{then: wait} })
@@ -154,7 +154,28 @@ func TestG11_NeitherAFailedCommitNorAShutdownMakesAnOutcomeUnknown(t *testing.T)
 	open()
 	<-relay.exited
 	relay.restart()
-	assert.Equal(t, 1, front.awaitState("CA2", "billing", "delivered").Requests)
+	assert.Equal(t, 1, front.awaitDelivered("CA2", "billing").Requests)
 	assert.Len(t, billing.received(), 2)
 	assert.Empty(t, in.deadLetters())
+}
+
+func TestG11_AnApprovalThatIsRepeatedDoesNotSendWhatTheFirstMadeUnknown(t *testing.T) {
+	billing := newEndpoint(t, false)
+	billing.refuseAll(http.StatusBadRequest)
+	in := newInstallation(t, billing.as("billing"))
+	p := in.run(everyRole)
+	in.endCalls(1, 1)
+	id := p.awaitLetters(1)[0].ID
+	billing.react(func(arrival) reaction { return reaction{then: dropConnection} })
+	p.do("dead", "approve", id)
+	assert.Equal(t, "outcome_unknown", p.awaitLetter(id, "open", 2).Reason)
+
+	assert.Equal(t, 1, p.command("dead", "approve", id).code)
+	assert.Equal(t, 1, p.command("dead", "approve", "--reason", "outcome_unknown", "--yes").code)
+	assert.Equal(t, http.StatusConflict, p.ask(operatorToken, http.MethodPost, "/v1/dead/"+id+"/approve", "").status)
+	p.awaitQuiet()
+	assert.Len(t, billing.received(), 2)
+	assert.Contains(t, p.do("dead", "show", id), "approve "+id+" --round 2")
+	p.do("dead", "approve", id, "--round", "2")
+	billing.awaitRequests(3)
 }

@@ -47,7 +47,7 @@ func newDecision(action api.Action, short string) *cobra.Command {
 	addFilterFlags(cmd)
 	cmd.Flags().BoolVar(&d.all, "all", false, "every letter that waits for a decision")
 	cmd.Flags().StringVar(&d.why, "why", "", "the reason, which is kept with each letter")
-	cmd.Flags().IntVar(&d.round, "round", 0, "with ids: only if the letter is still in the round that you looked at")
+	cmd.Flags().IntVar(&d.round, "round", 0, "only in this round, the one that you looked at")
 	cmd.Flags().BoolVar(&d.dryRun, "dry-run", false, "show which letters, and change nothing")
 	cmd.Flags().BoolVar(&d.yes, "yes", false, "with a filter: do not ask")
 	if action == api.Confirm {
@@ -65,10 +65,15 @@ func (d *decision) run(ids []string) error {
 	case err != nil:
 	case byFilter == (len(ids) > 0):
 		err = usagef("give either ids, or a filter such as --reason, or --all; see `%s --help`", d.cmd.CommandPath())
-	case (byFilter && d.round != 0) || (len(ids) != 1 && d.remoteID != ""):
-		err = usagef("--round is for letters given by id, and --remote-id for a single one")
+	case len(ids) != 1 && d.remoteID != "":
+		err = usagef("--remote-id is for a single letter, given by its id")
 	case byFilter:
-		err = d.EachLetter(d.cmd.Context(), filter, func(l *api.Letter) error { return d.consider(l, filter.Reason != "") })
+		err = d.EachLetter(d.cmd.Context(), filter, func(l *api.Letter) error {
+			if d.round != 0 && d.round != l.Round {
+				return nil
+			}
+			return d.consider(l, filter.Reason != "")
+		})
 	default:
 		err = d.considerEach(ids)
 	}
@@ -109,7 +114,11 @@ func (d *decision) consider(l *api.Letter, askedFor bool) error {
 		d.unknown++
 		return nil
 	}
-	d.plan = append(d.plan, api.LetterRef{ID: l.ID, Round: cmp.Or(d.round, l.Round)})
+	ref := api.LetterRef{ID: l.ID, Round: d.round}
+	if !l.NeedsRound(d.action) { // which only the user may name
+		ref.Round = cmp.Or(d.round, l.Round)
+	}
+	d.plan = append(d.plan, ref)
 	if d.causes[l.Origin()]++; len(d.preview) < previewLetters {
 		d.preview = append(d.preview, *l)
 	}

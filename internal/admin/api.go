@@ -80,7 +80,7 @@ type request struct {
 	user string
 }
 
-func problem(status int, format string, args ...any) *api.Problem {
+func problem(status int, format string, args ...any) *api.ProblemError {
 	return api.NewProblem(status, fmt.Sprintf(format, args...))
 }
 
@@ -104,7 +104,7 @@ func route[T any](a *API, pattern string, answer func(*request) (T, error)) {
 		ctx, cancel := context.WithTimeout(r.Context(), within)
 		defer cancel()
 		document, err := answer(&request{r.WithContext(ctx), user})
-		if refused, ok := errors.AsType[*api.Problem](err); ok {
+		if refused, ok := errors.AsType[*api.ProblemError](err); ok {
 			refused.Write(w)
 		} else if err != nil {
 			problem(http.StatusServiceUnavailable, "%v", err).Write(w)
@@ -183,6 +183,6 @@ func askAll[In, Out any](ctx context.Context, a *API, question peer.Question[In,
 	return everywhere(places, func(place peer.Place) (peer.Answer[Out], error) { return peer.Ask(ctx, a.peers, question, place, in) })
 }
 
-func unavailable(missing []api.Unavailable) *api.Problem {
+func unavailable(missing []api.Unavailable) *api.ProblemError {
 	return problem(http.StatusServiceUnavailable, "%s", api.DescribeMissing(missing))
 }

@@ -14,7 +14,7 @@ import (
 const devUser = "dev"
 
 // authorize returns the user's name.
-func (a *API) authorize(r *http.Request, changes bool) (string, *api.Problem) {
+func (a *API) authorize(r *http.Request, changes bool) (string, *api.ProblemError) {
 	if len(a.cfg.Admin.Users) == 0 {
 		return devUser, a.admitWithoutUsers(r)
 	}
@@ -35,7 +35,7 @@ func (a *API) authorize(r *http.Request, changes bool) (string, *api.Problem) {
 }
 
 // admitWithoutUsers keeps out web pages, which can reach loopback through a browser, under its name or one of their own.
-func (a *API) admitWithoutUsers(r *http.Request) *api.Problem {
+func (a *API) admitWithoutUsers(r *http.Request) *api.ProblemError {
 	if !a.open {
 		return problem(http.StatusUnauthorized, "the API is off until admin.users has a user")
 	}

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"sync/atomic"
 
@@ -84,9 +85,16 @@ func (a *API) decide(r *request, action api.Action, decision api.Decision) ([]ap
 		order := letters.Order{Decision: decision, Action: action, Who: r.user, SecondApprover: a.cfg.Admin.SecondApprover}
 		order.Letters = nil
 		for _, l := range here.Value {
-			order.Letters = append(order.Letters, api.LetterRef{ID: l.ID, Round: cmp.Or(rounds[l.ID], l.Round)})
+			if rounds[l.ID] == 0 && l.NeedsRound(action) {
+				rulings.Value = append(rulings.Value, api.Ruling{
+					ID: l.ID, Round: l.Round, Result: api.Refused, Status: l.Status,
+					Detail: fmt.Sprintf("it was approved before, and its outcome is unknown since; if it has not happened, approve it with round %d", l.Round),
+				})
+			} else {
+				order.Letters = append(order.Letters, api.LetterRef{ID: l.ID, Round: cmp.Or(rounds[l.ID], l.Round)})
+			}
 		}
-		rulings.Value = a.order(r.Context(), place, order)
+		rulings.Value = append(rulings.Value, a.order(r.Context(), place, order)...)
 		return rulings, err
 	})
 	return collate(search.IDs, replies, missing), nil

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Client calls the admin API. An answer other than 200 is a [Problem].
+// Client calls the admin API. An answer other than 200 is a [ProblemError].
 type Client struct {
 	// URL is that of any process's admin listener.
 	URL   string
@@ -40,7 +40,7 @@ func call[Out, In any](ctx context.Context, c *Client, method, path string, in *
 		return out, fmt.Errorf("can't reach ringonce at %s; start it, or give its admin listener with --admin: %w", request.URL.Host, err)
 	}
 	defer response.Body.Close()
-	var refused Problem
+	var refused ProblemError
 	switch decoder := json.NewDecoder(response.Body); {
 	case response.StatusCode == http.StatusOK && decoder.Decode(&out) == nil:
 		return out, nil

@@ -54,6 +54,12 @@ func (l *Letter) Position() string {
 	return fmt.Sprintf("a%016x%s", l.Opened.UnixMicro(), l.ID)
 }
 
+// NeedsRound reports whether a decision must name the round. Otherwise an approval that
+// is merely repeated would send again what the first approval has made unknown.
+func (l *Letter) NeedsRound(action Action) bool {
+	return action == Approve && l.Reason == event.OutcomeUnknown && l.Round > 1 && l.Status.IsUndecided()
+}
+
 // ClosedPosition comes before every letter that was closed at that time or later.
 func ClosedPosition(closed time.Time) string {
 	return fmt.Sprintf("b%016x", max(0, closed.UnixMicro()))

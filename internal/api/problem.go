@@ -6,22 +6,22 @@ import (
 	"net/http"
 )
 
-// Problem is an error answer, in the form of RFC 9457.
-type Problem struct {
+// ProblemError is an error answer, in the form of RFC 9457.
+type ProblemError struct {
 	Title  string `json:"title"`
 	Status int    `json:"status"`
 	Detail string `json:"detail"`
 }
 
 // NewProblem takes its title from the status.
-func NewProblem(status int, detail string) *Problem {
-	return &Problem{http.StatusText(status), status, detail}
+func NewProblem(status int, detail string) *ProblemError {
+	return &ProblemError{http.StatusText(status), status, detail}
 }
 
-func (p *Problem) Error() string { return p.Detail }
+func (p *ProblemError) Error() string { return p.Detail }
 
 // Write answers with the problem.
-func (p *Problem) Write(w http.ResponseWriter) {
+func (p *ProblemError) Write(w http.ResponseWriter) {
 	if p.Status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}

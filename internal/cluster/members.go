@@ -55,6 +55,36 @@ func (c *Cluster) ownAddress(ctx context.Context) string {
 	return net.JoinHostPort(host, port)
 }
 
+// Progress is how far a role has read one partition of its input.
+type Progress struct {
+	// Next is negative if the group has no offset.
+	Next, End int64
+}
+
+// ProgressOf leaves out what Kafka does not tell.
+func (c *Cluster) ProgressOf(ctx context.Context, client *kgo.Client, role string) map[int32]Progress {
+	input := c.Topics.Events
+	if role == Relay {
+		input = c.Topics.Outbox
+	}
+	admin, all := kadm.NewClient(client), map[int32]Progress{}
+	ends, _ := admin.ListEndOffsets(ctx, input)
+	handled, err := admin.FetchOffsets(ctx, c.Group(role))
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil
+	}
+	ends.Each(func(end kadm.ListedOffset) {
+		next, known := handled.Lookup(input, end.Partition)
+		if !known {
+			next.At = -1
+		}
+		if end.Err == nil && next.Err == nil {
+			all[end.Partition] = Progress{next.At, end.Offset}
+		}
+	})
+	return all
+}
+
 // Members asks the group's coordinator.
 func (c *Cluster) Members(ctx context.Context, client *kgo.Client, role string) ([]Member, error) {
 	groups, err := kadm.NewClient(client).DescribeGroups(ctx, c.Group(role))

@@ -92,8 +92,10 @@ type Delivery struct {
 	claimed time.Time
 	// quiet is when the last request can no longer be on its way.
 	quiet time.Time
-	// doubt is when the first request that may have arrived was claimed.
-	doubt time.Time
+	// firstSent is when the first request was claimed that the destination may have seen. The key's lifetime counts from it.
+	firstSent time.Time
+	// doubt says that a request may have been carried out.
+	doubt bool
 }
 
 // New returns a delivery that waits for [Delivery.Start].
@@ -122,7 +124,7 @@ func (d *Delivery) NeedsPerson() bool {
 }
 
 // MayHaveArrived reports whether the destination may have the effect although it never said so.
-func (d *Delivery) MayHaveArrived() bool { return !d.doubt.IsZero() && d.State != Delivered }
+func (d *Delivery) MayHaveArrived() bool { return d.doubt && d.State != Delivered }
 
 // Step is what [Delivery.Take] asks of its caller.
 type Step uint8
@@ -151,7 +153,7 @@ func (d *Delivery) Take(p Policy, now time.Time, claim uint64, within time.Durat
 }
 
 func (d *Delivery) safeToSend(p Policy, arrivesBy time.Time) bool {
-	return d.doubt.IsZero() || (p.KeyLifetime > 0 && arrivesBy.Sub(d.doubt) < p.KeyLifetime)
+	return !d.doubt || (p.KeyLifetime > 0 && arrivesBy.Sub(d.firstSent) < p.KeyLifetime)
 }
 
 func (d *Delivery) becomeUnknown(p Policy, now time.Time) {
@@ -168,6 +170,9 @@ func (d *Delivery) Record(p Policy, now time.Time, outcome Outcome, jitter float
 		return
 	}
 	d.note(Attempt{Time: now, Lookup: d.State == Unknown, Result: outcome.Result, Status: outcome.Status, Problem: outcome.Problem})
+	if d.firstSent.IsZero() && (outcome.Result == Doubtful || outcome.Status != 0) {
+		d.firstSent = d.claimed
+	}
 	switch {
 	case outcome.Result == Accepted:
 		d.finish(Delivered, now, outcome.RemoteID)
@@ -176,9 +181,7 @@ func (d *Delivery) Record(p Policy, now time.Time, outcome Outcome, jitter float
 	case outcome.Result == Rejected:
 		d.State = Dead
 	default:
-		if outcome.Result == Doubtful && d.doubt.IsZero() {
-			d.doubt = d.claimed
-		}
+		d.doubt = d.doubt || outcome.Result == Doubtful
 		d.retry(p, now, outcome, jitter)
 	}
 }
@@ -209,7 +212,7 @@ func (d *Delivery) note(attempt Attempt) {
 func (d *Delivery) recordLookup(p Policy, now time.Time, outcome Outcome, jitter float64) {
 	switch {
 	case outcome.Result == Absent:
-		d.doubt = time.Time{}
+		d.doubt = false
 		d.retry(p, now, outcome, jitter)
 	case outcome.Result != Rejected && d.lookups < min(maxLookups, p.Attempts):
 		d.Due = now.Add(p.wait(d.lookups, outcome, jitter))
@@ -243,12 +246,23 @@ func (d *Delivery) Lose(p Policy, now time.Time) {
 		d.Record(p, now, Outcome{Result: Withdrawn}, 0) // a lookup changes nothing
 		return
 	}
-	quiet := d.quiet
-	// Counted from now for a lookup, whose answer must not depend on the other machine's clock.
-	d.quiet = latest(quiet, now.Add(quiet.Sub(d.claimed)))
-	if d.Record(p, now, Outcome{Result: Doubtful, Problem: "the relay stopped before it recorded an answer"}, 0); d.State == RetryWait {
-		d.Due = latest(d.Due, quiet) // or the old request could overtake the call's next
+	switch d.Record(p, now, Outcome{Result: Doubtful, Problem: lost}, 0); {
+	case d.State == RetryWait:
+		d.Due = latest(d.Due, d.quiet) // or the old request could overtake the call's next
+	case d.IsActive():
+		// Counted from now, since a lookup's answer must not depend on the other machine's clock.
+		d.Due = latest(d.Due, now.Add(d.quiet.Sub(d.claimed)))
 	}
+}
+
+const lost = "the relay stopped before it recorded an answer"
+
+// OpenUntil is how long a request whose maker has gone may still be under way. It is zero if there is none.
+func (d *Delivery) OpenUntil() time.Time {
+	if last := len(d.Attempts) - 1; last >= 0 && d.Attempts[last].Problem == lost {
+		return d.quiet
+	}
+	return time.Time{}
 }
 
 // Age is how long it has waited, given for how long its destination has been paused in all.
@@ -269,7 +283,7 @@ func (d *Delivery) Expire(p Policy, now time.Time) {
 // that the outcome is unknown does it stand for "it did not happen".
 func (d *Delivery) Redrive(now Wait) {
 	if d.State == Unknown {
-		d.doubt = time.Time{}
+		d.doubt = false
 	}
 	d.State, d.Tries, d.Wait, d.Due = Pending, 0, now, now.Since
 }
@@ -281,7 +295,7 @@ func (d *Delivery) Settle(as State, now Wait, remoteID string) {
 }
 
 func (d *Delivery) finish(as State, now time.Time, remoteID string) {
-	d.State, d.Finished, d.RemoteID, d.Due = as, now, remoteID, time.Time{}
+	d.State, d.Finished, d.RemoteID, d.Due, d.Claim = as, now, remoteID, time.Time{}, 0
 }
 
 // Reason says which kind of dead letter a delivery that needs a person is.

@@ -59,11 +59,16 @@ func TestG11_ApprovingAnOutageDoesNotOverruleADoubt(t *testing.T) {
 	assert.Equal(t, Send, d.Take(policy, later.Since, 3, within))
 }
 
-func TestAKeysLifetimeDoesNotCountWhileNothingCanHaveArrived(t *testing.T) {
-	d := started()
-	d.Take(testPolicy(), start, 1, within)
-	d.Record(testPolicy(), start, Outcome{Result: Declined}, 0)
-	assert.Equal(t, Send, d.Take(testPolicy(), start.Add(48*time.Hour), 2, within))
+func TestG11_AKeysLifetimeCountsFromTheFirstRequestThatTheDestinationSaw(t *testing.T) {
+	for firstStatus, want := range map[int]State{0: Sending, 429: Unknown} {
+		d := started()
+		d.Take(testPolicy(), start, 1, within)
+		d.Record(testPolicy(), start, Outcome{Result: Declined, Status: firstStatus}, 0)
+		d.Take(testPolicy(), start.Add(23*time.Hour), 2, within)
+		d.Record(testPolicy(), start.Add(23*time.Hour), Outcome{Result: Doubtful, Status: 500}, 0)
+		d.Take(testPolicy(), start.Add(25*time.Hour), 3, within)
+		assert.Equal(t, want, d.State)
+	}
 }
 
 // world is a destination that charges for each request whose key it does not remember.

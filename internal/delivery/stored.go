@@ -20,7 +20,8 @@ func (d *Delivery) Encode() []byte {
 	w.Text(d.RemoteID)
 	w.Uint(uint64(d.Requests))
 	w.Bool(d.HasLetter)
-	w.Time(d.doubt)
+	w.Bool(d.doubt)
+	w.Time(d.firstSent)
 	w.Uint(uint64(len(d.Attempts)))
 	for _, a := range d.Attempts {
 		w.Int(a.Time.UnixMicro() - d.Received.UnixMicro())
@@ -62,7 +63,8 @@ func FinishedAt(value []byte) (time.Time, error) {
 func Decode(value []byte) (*Delivery, error) {
 	d, r := readHead(value)
 	r.Fixed(d.Effect[:])
-	d.Type, d.Received, d.RemoteID, d.Requests, d.HasLetter, d.doubt = event.ReadType(r), r.Time(), r.Text(), int(r.Uint()), r.Bool(), r.Time()
+	d.Type, d.Received, d.RemoteID, d.Requests, d.HasLetter, d.doubt = event.ReadType(r), r.Time(), r.Text(), int(r.Uint()), r.Bool(), r.Bool()
+	d.firstSent = r.Time()
 	for range r.Count() {
 		a := Attempt{d.Received.Add(time.Duration(r.Int()) * time.Microsecond), r.Bool(), Result(r.Byte()), int(r.Uint()), r.Text()}
 		if a.Result > Absent {

@@ -97,21 +97,23 @@ func (d *Destination) Takes(effect *event.Published) bool {
 	// Whoever bills from ends and corrections must not be sent that of a recording's length.
 	case !effect.Type.Matches(d.Types), about != event.Ended && !about.Matches(d.Types):
 		return false
-	case !allows(d.When.Environment, effect.Scope.Environment), !allows(d.When.Tenant, effect.Scope.Tenant):
-		return false
 	case d.When.FirstLeg && effect.Data.Get("parent_call_sid").Exists():
 		return false
 	case about != event.Ended:
-		return true
+		return d.covers(effect.Scope)
 	default:
 		// A correction that takes a call out of the filter must undo its charge.
 		old := effect.Data.Get("old")
-		return d.bills(effect.Data) || (old.Exists() && d.bills(old))
+		return d.bills(effect.Scope, effect.Data) || (old.Exists() && d.bills(effect.FormerScope(), old))
 	}
 }
 
-func (d *Destination) bills(end gjson.Result) bool {
-	return allows(d.When.Outcome, end.Get("outcome").Str)
+func (d *Destination) covers(scope event.Scope) bool {
+	return allows(d.When.Environment, scope.Environment) && allows(d.When.Tenant, scope.Tenant)
+}
+
+func (d *Destination) bills(scope event.Scope, end gjson.Result) bool {
+	return d.covers(scope) && allows(d.When.Outcome, end.Get("outcome").Str)
 }
 
 // billable is nil for a correction whose old values are not known.
@@ -119,7 +121,7 @@ func (d *Destination) billable(effect *event.Published) *template.Billable {
 	if effect.About() != event.Ended {
 		return &template.Billable{}
 	}
-	total := d.billableOf(effect.Data)
+	total := d.billableOf(effect.Scope, effect.Data)
 	if effect.Type != event.Corrected {
 		return &total
 	}
@@ -127,12 +129,12 @@ func (d *Destination) billable(effect *event.Published) *template.Billable {
 	if !old.Exists() {
 		return nil
 	}
-	billed := d.billableOf(old)
+	billed := d.billableOf(effect.FormerScope(), old)
 	return &template.Billable{Seconds: total.Seconds - billed.Seconds, Minutes: total.Minutes - billed.Minutes}
 }
 
-func (d *Destination) billableOf(end gjson.Result) template.Billable {
-	if !d.bills(end) {
+func (d *Destination) billableOf(scope event.Scope, end gjson.Result) template.Billable {
+	if !d.bills(scope, end) {
 		return template.Billable{}
 	}
 	seconds := end.Get("duration_seconds").Float()

@@ -52,7 +52,7 @@ func echoing(t *testing.T) (url string, requests *atomic.Int64) {
 		_, _ = io.WriteString(w, r.URL.Query().Get("body"))
 	}))
 	t.Cleanup(server.Close)
-	return server.URL + "/?status={{data.status}}&body={{data.summary?}}", requests
+	return server.URL + "/?id={{id}}&status={{data.status}}&body={{data.summary?}}", requests
 }
 
 func TestG11_WhatEachStatusMeans(t *testing.T) {
@@ -160,6 +160,8 @@ func TestWhichEffectsAreTakenAndWhatTheyBill(t *testing.T) {
 		{"call.corrected", live, `"corrects_type":"call.dtmf","old":{}`, "[0,0]"},
 		{"call.corrected", live, `"corrects_type":"call.recorded","duration_seconds":9,"old":{}`, ""},
 		{"call.corrected", live, corrects + `"outcome":"busy","old":{"outcome":"failed"}`, ""},
+		{"call.corrected", live, corrects + completed + `,"corrects_source":"/ringonce/acme/twilio/AC1/test","old":{` + completed + `}`, "[61,2]"},
+		{"call.corrected", "acme/twilio/AC1/test", corrects + completed + `,"corrects_source":"/ringonce/` + live + `","old":{` + completed + `}`, "[-61,-2]"},
 		{"call.ended", live, `"outcome":"busy"`, ""},
 		{"call.ended", live, completed + `,"parent_call_sid":"CA0"`, ""},
 		{"call.ended", "acme/twilio/AC1/test", completed, ""},

@@ -25,7 +25,9 @@ type Correction struct {
 	Revision uint64
 	// Corrects is the earlier effect's id. If that is not known, neither is Old.
 	Corrects string
-	Old, New Meaning
+	// FormerScope is the earlier effect's source, if that is another.
+	FormerScope string
+	Old, New    Meaning
 }
 
 // Type is the effect's type.
@@ -94,6 +96,9 @@ func (fx *Effect) appendData(b []byte) []byte {
 		if c.Corrects != "" {
 			b = AppendString(append(b, `,"corrects":`...), c.Corrects)
 			b = c.Old.appendJSON(append(b, `,"old":`...))
+		}
+		if c.FormerScope != "" {
+			b = AppendString(append(b, `,"corrects_source":`...), c.FormerScope)
 		}
 		b = c.New.appendJSON(append(b, `,"new":`...))
 	}

@@ -166,9 +166,9 @@ func (k *Keyer) Subject(e *Event) SubjectID {
 	return id
 }
 
-// SubjectOf derives the same id from an effect.
+// SubjectOf derives the same id from an effect. A correction has that of the effect that it must follow.
 func (k *Keyer) SubjectOf(effect *Published) SubjectID {
-	e := Event{Scope: effect.Scope, CallSID: effect.Subject}
+	e := Event{Scope: effect.FormerScope(), CallSID: effect.Subject}
 	call := k.Call(effect.Subject)
 	copy(e.Key[:], call[:])
 	return k.Subject(&e)

@@ -148,3 +148,10 @@ func (d *Data) Adopt(m Meaning) {
 		}
 	}
 }
+
+// Clear removes a field of a meaning, unless that stands for more than one value.
+func (d *Data) Clear(f Field) {
+	if f < fieldCount {
+		d.Values[f] = ""
+	}
+}

@@ -61,6 +61,16 @@ func (p *Published) About() Type {
 	return p.Type
 }
 
+// FormerScope is the scope of the effect that this one corrects, or else its own.
+func (p *Published) FormerScope() Scope {
+	if p.Type == Corrected {
+		if scope, err := ParseScope(p.Data.Get("corrects_source").Str); err == nil {
+			return scope
+		}
+	}
+	return p.Scope
+}
+
 // PackedEffectID is an effect's id as it is stored.
 type PackedEffectID [16]byte
 

@@ -48,7 +48,9 @@ type note struct {
 	sequence uint64
 	late     bool
 	// rekeyed says that a rewind found the event under this key, after it had had its effect under another.
-	rekeyed     bool
+	rekeyed bool
+	// parent is that of an end as it went out. Its corrections have the same, so that a filter takes both or neither.
+	parent      string
 	corrections []correction
 }
 
@@ -66,11 +68,12 @@ const (
 	flagRekeyed
 	flagHappened
 	flagCorrected
+	flagParent
 )
 
 func (n *note) encode() []byte {
 	var flags byte
-	for i, set := range []bool{n.late, n.rekeyed, !n.happened.IsZero(), len(n.corrections) > 0} {
+	for i, set := range []bool{n.late, n.rekeyed, !n.happened.IsZero(), len(n.corrections) > 0, n.parent != ""} {
 		if set {
 			flags |= 1 << i
 		}
@@ -81,6 +84,9 @@ func (n *note) encode() []byte {
 	w.Int(n.receivedAt.UnixMilli())
 	if flags&flagHappened != 0 {
 		w.Int(n.happened.UnixMilli() - n.receivedAt.UnixMilli())
+	}
+	if flags&flagParent != 0 {
+		w.Text(n.parent)
 	}
 	if flags&flagCorrected != 0 {
 		w.Uint(uint64(len(n.corrections)))
@@ -99,6 +105,9 @@ func decodeNote(value []byte) (note, error) {
 	n.receivedAt = time.UnixMilli(r.Int()).UTC()
 	if flags&flagHappened != 0 {
 		n.happened = time.UnixMilli(n.receivedAt.UnixMilli() + r.Int()).UTC()
+	}
+	if flags&flagParent != 0 {
+		n.parent = r.Text()
 	}
 	if flags&flagCorrected != 0 {
 		for range r.Count() {
@@ -128,7 +137,7 @@ func (c *call) noteFor(key event.Key) (note, error) {
 	return decodeNote(value)
 }
 
-// remember notes an effect, and gives a correction its revision.
+// remember notes an effect, and completes a correction.
 func (c *call) remember(effect *event.Effect) error {
 	if effect.Event.Type == event.TimedOut {
 		c.timedOut = effect.Sequence
@@ -137,6 +146,13 @@ func (c *call) remember(effect *event.Effect) error {
 	n, err := c.noteFor(effect.Event.Key)
 	if err != nil {
 		return err
+	}
+	switch parent := &effect.Event.Data.Values[event.FieldParentCallSID]; {
+	case effect.Event.Type != event.Ended:
+	case n.sequence == 0 && len(n.corrections) == 0:
+		n.parent = *parent
+	default:
+		*parent = n.parent
 	}
 	if fix := effect.Correction; fix != nil {
 		n.corrections = append(n.corrections, correction{effect.Sequence, fix.Old})

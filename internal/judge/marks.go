@@ -20,13 +20,12 @@ const (
 	trimPause = time.Minute
 )
 
-// markKind's numbers are stored.
+// markKind's numbers are stored. Zero is no mark.
 type markKind uint8
 
 const (
-	unmarked markKind = iota
 	// markUnjudged is for a record that was ignored or undecodable.
-	markUnjudged
+	markUnjudged markKind = iota + 1
 	// markSettled is for one that was discarded, or forwarded although its key belongs here.
 	markSettled
 )

@@ -27,7 +27,7 @@ func (t *Task) Letters() *letters.Book { return t.letters }
 // Redrive implements [letters.Executor].
 func (t *Task) Redrive(l *letters.Letter, published []byte) error {
 	if gjson.GetBytes(published, "record.truncated").Bool() {
-		return letters.Refusal("its record was too large to keep; raise gateway.max_body and rewind, or discard it")
+		return letters.RefusalError("its record was too large to keep; raise gateway.max_body and rewind, or discard it")
 	}
 	t.tx.Produce(&kgo.Record{
 		Topic: t.kafka.Topics.Events, Partition: t.partition, Key: []byte(l.Subject), Value: published,
@@ -136,7 +136,7 @@ func (t *Task) overrule(d *delivery, reason event.Reason) error {
 	verdict := event.VerdictApplied
 	switch {
 	case found.Refused && n.rekeyed:
-		err = t.correctFormer(d, c)
+		err = t.correctFormer(d, c, found.Standing)
 	case found.Refused:
 		c.receipts.Overrule(d.key, d.meaning, t.clock.now)
 		verdict, err = t.apply(d, c)
@@ -155,34 +155,60 @@ func (t *Task) overrule(d *delivery, reason event.Reason) error {
 	return err
 }
 
-// correctFormer is for an event that has had its effect under another key. It
-// names that effect if exactly one of the call id's receipts came at the same moment.
-func (t *Task) correctFormer(d *delivery, c *call) error {
-	c.receipts.Overrule(d.key, d.meaning, t.clock.now)
-	effects := c.Correct(t.calls.rules, t.clock.now, d.Event, nil, d.meaning)
-	timeline, err := t.Timeline(d.CallSID)
+// correctFormer is for an event that has had its effect under another key.
+func (t *Task) correctFormer(d *delivery, c *call, standing event.Meaning) error {
+	chosen := d.meaning
+	if standing.Agrees(chosen) {
+		chosen = chosen.With(standing)
+	}
+	former, err := t.formerOf(d)
 	if err != nil {
 		return err
 	}
-	var sameType, otherType []api.Effect
+	// What later copies added to it, or a person chose instead, still holds.
+	if slices.ContainsFunc(former.Conflicts, chosen.Agrees) && !former.Meaning.Agrees(chosen) {
+		chosen = nil
+	}
+	chosen = former.Meaning.ReplacedBy(chosen)
+	c.receipts.Overrule(d.key, chosen, t.clock.now)
+	effects := c.Correct(t.calls.rules, t.clock.now, d.Event, former.Meaning, chosen)
+	fix := effects[0].Correction
+	if fix.Corrects = former.effectID; former.scope != d.Scope.String() {
+		fix.FormerScope = former.scope
+	}
+	return t.emit(c, effects)
+}
+
+// former is an event as it stood under its old key.
+type former struct {
+	api.Event
+	scope, effectID string
+}
+
+// formerOf is zero unless exactly one of the call id's effects came of the same
+// moment. One of another type has no meaning, since it billed nothing.
+func (t *Task) formerOf(d *delivery) (former, error) {
+	timeline, err := t.Timeline(d.CallSID)
+	var sameType, otherType []former
 	for _, other := range timeline.Calls {
 		for _, e := range other.Events {
-			i := slices.IndexFunc(other.Effects, func(effect api.Effect) bool { return effect.Key == e.Key })
-			switch {
-			case i < 0 || e.Key == d.key.String() || e.ReceivedAt.UnixMilli() != d.ReceivedAt.UnixMilli():
+			if e.Key == d.key.String() || e.ReceivedAt.UnixMilli() != d.ReceivedAt.UnixMilli() {
+				continue
+			}
+			switch i := slices.IndexFunc(other.Effects, func(effect api.Effect) bool { return effect.Key == e.Key }); {
+			case i < 0:
 			case e.Type == d.Event.Type:
-				sameType = append(sameType, api.Effect{ID: other.Effects[i].ID, Meaning: e.Meaning})
+				sameType = append(sameType, former{e, other.Scope, other.Effects[i].ID})
 			default:
-				otherType = append(otherType, api.Effect{ID: other.Effects[i].ID})
+				otherType = append(otherType, former{scope: other.Scope, effectID: other.Effects[i].ID})
 			}
 		}
 	}
 	if len(sameType) == 0 {
 		sameType = otherType
 	}
-	fix := effects[0].Correction
-	if fix.Corrects = ""; len(sameType) == 1 {
-		fix.Corrects, fix.Old = sameType[0].ID, sameType[0].Meaning
+	if len(sameType) != 1 {
+		return former{}, err
 	}
-	return t.emit(c, effects)
+	return sameType[0], err
 }

@@ -57,9 +57,9 @@ func (p *partition) timeline(callSID string) api.Timeline {
 	return timeline
 }
 
-// billed adds up what a consumer charges that applies the corrections of ends.
-func (p *partition) billed(callSID string) (seconds int64) {
-	for _, value := range p.written("outbox")[callSID] {
+// billed adds up what CA1 is charged by a consumer that applies the corrections of ends.
+func (p *partition) billed() (seconds int64) {
+	for _, value := range p.written("outbox")["CA1"] {
 		if effect := gjson.Parse(value); effect.Get("type").Str == "call.ended" || effect.Get("data.corrects_type").Str == "call.ended" {
 			seconds += effect.Get("data.duration_seconds").Int() - effect.Get("data.old.duration_seconds").Int()
 		}
@@ -85,7 +85,7 @@ func TestG5_G9_AnApprovedConflictIsOneCorrectionHoweverOftenItsRedriveComes(t *t
 	assert.Equal(t, []event.Verdict{event.VerdictConflict, event.VerdictDuplicate}, p.verdicts, "the second now stands")
 	assert.Equal(t, []string{"call.ended", "call.corrected"}, p.effects("CA1"))
 	assert.Equal(t, p.field("CA1", "id")[0], p.field("CA1", "data.corrects")[1])
-	assert.EqualValues(t, 95, p.billed("CA1"))
+	assert.EqualValues(t, 95, p.billed())
 	assert.Len(t, p.written("dead")["CA1"], 1)
 	assert.Len(t, p.letters(api.Resolved), 1)
 }
@@ -98,7 +98,7 @@ func TestAProducerCannotForgeAnApproval(t *testing.T) {
 	forged := *redrive[0]
 	forged.Value = []byte(strings.ReplaceAll(string(forged.Value), "CallDuration=95", "CallDuration=9999"))
 	p.read(&forged)
-	assert.EqualValues(t, 42, p.billed("CA1"))
+	assert.EqualValues(t, 42, p.billed())
 	assert.Len(t, p.letters(api.Redriving), 1)
 }
 
@@ -133,7 +133,7 @@ func TestG3_G5_CorrectionsAlwaysAddUpToWhatStands(t *testing.T) {
 		}
 		require.Equal(t, append([]string{"call.ended"}, slices.Repeat([]string{"call.corrected"}, len(ids)-1)...), p.effects("CA1"))
 		require.Len(t, slices.Compact(slices.Sorted(slices.Values(ids))), len(ids))
-		require.Equal(t, gjson.Parse(call.Events[0].Meaning.Get(event.FieldDuration)).Int(), p.billed("CA1"))
+		require.Equal(t, gjson.Parse(call.Events[0].Meaning.Get(event.FieldDuration)).Int(), p.billed())
 		for i, effect := range call.Effects {
 			require.Equal(t, ids[i], effect.ID)
 		}
@@ -153,7 +153,7 @@ func TestAnOpenLetterKeepsItsCallPastTheWindowAndThenAllGoes(t *testing.T) {
 	p.restart(twilioConfig)
 	p.approve(p.letters(api.Open)[0])
 	assert.Equal(t, []string{"0000000001", "0000000002"}, p.field("CA1", "sequence"))
-	assert.EqualValues(t, 95, p.billed("CA1"))
+	assert.EqualValues(t, 95, p.billed())
 	pass()
 	assert.Equal(t, "cw", p.keys())
 }
@@ -195,7 +195,7 @@ func TestG3_G9_ApprovingARecordWhoseTenantWasEditedBillsNothingTwice(t *testing.
 	assert.Equal(t, []string{"call.ended", "call.corrected"}, p.effects("CA1"))
 	assert.Equal(t, p.field("CA1", "id")[0], p.field("CA1", "data.corrects")[1])
 	assert.Contains(t, p.field("CA1", "source")[1], "/acme/")
-	assert.EqualValues(t, 42, p.billed("CA1"))
+	assert.EqualValues(t, 42, p.billed())
 }
 
 func TestAConflictIsNotApprovedAsAnotherEvent(t *testing.T) {
@@ -240,4 +240,40 @@ func TestG10_TheTimelineHasEveryVerdictAndEveryEffectOfALongCall(t *testing.T) {
 	assert.Equal(t, "call.timed_out", p.effects("CA1")[40])
 	other := p.timeline("CA2")
 	assert.True(t, other.IsEmpty())
+}
+
+func TestG3_MovingACallToAnotherTenantKeepsWhatCopiesAndPeopleAdded(t *testing.T) {
+	for name, durations := range map[string][]string{"a fuller copy": {"", "95"}, "an approved conflict": {"42", "95"}} {
+		t.Run(name, func(t *testing.T) {
+			p := newPartition(t, openDB(t), twilioConfig)
+			for _, duration := range durations {
+				p.live("CA1", loneEnd("CA1", "CallDuration", duration))
+				p.idle(time.Second)
+			}
+			for _, l := range p.letters(api.Open) {
+				p.approve(l)
+			}
+			p.restart(strings.Replace(twilioConfig, "secrets: []", "secrets: [], tenant: acme", 1))
+			p.rewind()
+			open := p.letters(api.Open)
+			p.approve(open[slices.IndexFunc(open, func(l api.Letter) bool { return strings.Contains(l.Detail, "another key") })])
+			assert.EqualValues(t, 95, p.billed())
+			assert.Contains(t, p.field("CA1", "data.corrects_source"), "/ringonce/default/twilio/AC1/live")
+		})
+	}
+}
+
+func TestACorrectionIsOfTheSameLegAsItsEnd(t *testing.T) {
+	p := newPartition(t, openDB(t), twilioConfig)
+	p.live("CA1", loneEnd("CA1", "CallDuration", "", "ParentCallSid", "CA0"))
+	p.live("CA2", loneEnd("CA2", "CallDuration", ""))
+	p.live("CA3", callback("CA3", 3, "ParentCallSid", "CA0"))
+	p.live("CA3", callback("CA3", 3, "CallStatus", "busy", "CallDuration", ""))
+	p.approve(p.letters(api.Open)[0]) // while the first is held
+	p.idle(time.Minute)
+	p.live("CA1", loneEnd("CA1"))
+	p.live("CA2", loneEnd("CA2", "ParentCallSid", "CA0"))
+	assert.Equal(t, []string{"CA0", "CA0"}, p.field("CA1", "data.parent_call_sid"))
+	assert.Equal(t, []string{"", ""}, p.field("CA2", "data.parent_call_sid"))
+	assert.Equal(t, []string{`["busy","CA0"]`}, p.field("CA3", "data.[outcome,duration_seconds,parent_call_sid]"))
 }

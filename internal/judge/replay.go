@@ -45,9 +45,12 @@ func (t *Task) replayEvent(d *delivery) error {
 	if err != nil {
 		return err
 	}
+	if found.Match == dedup.Same && found.Refused && !found.Standing.Covers(d.meaning) {
+		_, err = c.receipts.Record(d.key, d.meaning, t.clock.now) // an approval must have all that its copies said
+	}
 	if found.Match == dedup.Same || found.Match == dedup.KnownConflict {
 		t.note(d, event.VerdictReplayed, found.Attempts)
-		return nil
+		return err
 	}
 	// Remembered, so that another rewind, or a live copy, writes no second letter and no effect.
 	first := noteOf(d.Event)

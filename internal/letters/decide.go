@@ -22,12 +22,12 @@ type Order struct {
 	SecondApprover bool `json:"second_approver"`
 }
 
-// Refusal says why a decision can't be carried out. Nothing has changed.
-type Refusal string
+// RefusalError says why a decision can't be carried out. Nothing has changed.
+type RefusalError string
 
-func (r Refusal) Error() string { return string(r) }
+func (r RefusalError) Error() string { return string(r) }
 
-// Executor is the role's part in a decision. Its methods may return a [Refusal].
+// Executor is the role's part in a decision. Its methods may return a [RefusalError].
 type Executor interface {
 	// Redrive must lead to [Book.Resolve] or [Book.File] in a later call.
 	Redrive(l *Letter, published []byte) error
@@ -53,7 +53,7 @@ func (b *Book) Decide(order *Order, role Executor) ([]api.Ruling, error) {
 			}
 			ruling.Status = l.Status
 		}
-		if refusal, ok := errors.AsType[Refusal](err); ok {
+		if refusal, ok := errors.AsType[RefusalError](err); ok {
 			ruling.Result, ruling.Detail = api.Refused, string(refusal)
 		} else if err != nil {
 			return nil, err
@@ -107,7 +107,7 @@ func (b *Book) carryOut(order *Order, l *Letter, published []byte, role Executor
 	case api.Confirm:
 		to, err = api.Resolved, role.Settle(l, order)
 	default:
-		err = Refusal("this process does not know that action")
+		err = RefusalError("this process does not know that action")
 	}
 	if err != nil {
 		return err

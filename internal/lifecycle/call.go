@@ -107,12 +107,7 @@ func (c *Call) placeFor(e *event.Event) int {
 // reports whether that changed anything.
 func (c *Call) Amend(rules Rules, now time.Time, e *event.Event, known, fuller event.Meaning) ([]event.Effect, bool) {
 	if i := c.indexOf(e.Key); i >= 0 {
-		values := &c.pending.held[i].event.Data.Values
-		for f, value := range e.Data.Values {
-			if values[f] == "" && len(value) <= maxAmendedBytes {
-				values[f] = value
-			}
-		}
+		complete(&c.pending.held[i].event.Data, &e.Data)
 		return c.release(rules, now), true
 	}
 	if e.Type != event.Ended || billsTheSame(known, fuller) {
@@ -128,7 +123,12 @@ func (c *Call) Correct(rules Rules, now time.Time, e *event.Event, old, chosen e
 	corrected := *e
 	corrected.Data.Adopt(chosen)
 	if i := c.indexOf(e.Key); i >= 0 {
-		c.pending.held[i].event.Data = corrected.Data
+		held := &c.pending.held[i].event.Data
+		for _, fact := range old {
+			held.Clear(fact.Field)
+		}
+		complete(&corrected.Data, held)
+		*held = corrected.Data
 		return c.release(rules, now)
 	}
 	if e.Type == event.Ended {
@@ -137,6 +137,15 @@ func (c *Call) Correct(rules Rules, now time.Time, e *event.Event, old, chosen e
 	effect := c.effect(&corrected)
 	effect.Correction = &event.Correction{Corrects: event.EffectID(e.Key, e.Type, 0), Old: old, New: chosen}
 	return []event.Effect{effect}
+}
+
+// complete gives data the values that it lacks.
+func complete(data, from *event.Data) {
+	for f, value := range from.Values {
+		if data.Values[f] == "" && len(value) <= maxAmendedBytes {
+			data.Values[f] = value
+		}
+	}
 }
 
 // billsTheSame treats no duration and a duration of zero alike.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/internal/cluster"
@@ -104,19 +103,11 @@ func (c *Client) Lags(ctx context.Context, role string) map[int32]int64 {
 	if err != nil {
 		return nil
 	}
-	input := conn.Topics.Events
-	if role == cluster.Relay {
-		input = conn.Topics.Outbox
-	}
-	admin, lags := kadm.NewClient(conn.client), map[int32]int64{}
-	// What can't be learnt is left out.
-	ends, _ := admin.ListEndOffsets(ctx, input)
-	handled, _ := admin.FetchOffsets(ctx, conn.Group(role))
-	ends.Each(func(end kadm.ListedOffset) {
-		// An empty partition has had no commit.
-		if next, ok := handled.Lookup(input, end.Partition); end.Err == nil && (end.Offset == 0 || (ok && next.Err == nil)) {
-			lags[end.Partition] = max(0, end.Offset-next.At)
+	lags := map[int32]int64{}
+	for partition, progress := range conn.ProgressOf(ctx, conn.client, role) {
+		if progress.Next >= 0 || progress.End == 0 { // an empty partition has had no commit
+			lags[partition] = max(0, progress.End-max(0, progress.Next))
 		}
-	})
+	}
 	return lags
 }

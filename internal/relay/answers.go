@@ -48,7 +48,7 @@ func (q *queue) show(at place, d *delivery.Delivery) api.Delivery {
 func (t *task) Destinations() []api.Destination {
 	var all []api.Destination
 	for _, q := range t.queues {
-		if q.gate != nil || q.counts != (ledger{}).counts {
+		if q.gate != nil || q.hasUnfinished() {
 			status := q.status()
 			status.BreakerOpen = q.gate != nil && q.gate.holdsBack()
 			all = append(all, status)

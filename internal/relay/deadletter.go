@@ -53,6 +53,8 @@ func (q *queue) explain(d *delivery.Delivery) string {
 	}
 	var detail string
 	switch reason := d.Reason(); {
+	case q.gate == nil:
+		detail = "its destination has been out of the configuration for " + span.Format(abandonAfter)
 	case reason == event.OutcomeUnknown:
 		return q.explainUnknown(d, last)
 	case reason == event.DestinationRejected:
@@ -83,11 +85,15 @@ func (q *queue) explainUnknown(d *delivery.Delivery, last string) string {
 
 // fileUnreadable keeps none of the record, which may be anything and of any size.
 func (t *task) fileUnreadable(record *kgo.Record, cause error) error {
+	id := t.keyer.DeliveryLetterID("", t.partition, record.Offset)
+	if before, err := t.letters.Get(id); err != nil || before != nil {
+		return err // it is read again for a destination that was behind
+	}
 	described := cluster.Describe(&kgo.Record{Topic: record.Topic, Partition: record.Partition, Offset: record.Offset, Timestamp: record.Timestamp})
 	described.Truncated = true
 	_, err := t.letters.File(event.DeadLetter{
 		Cause: event.Cause{
-			ID: t.keyer.DeliveryLetterID("", t.partition, record.Offset), Reason: event.Undecodable, Time: described.Time,
+			ID: id, Reason: event.Undecodable, Time: described.Time,
 			Detail: fmt.Sprintf("offset %d of the outbox's partition %d: %v", record.Offset, t.partition, cause),
 		},
 		Payload: event.Payload{Record: &described},
@@ -114,14 +120,17 @@ func (t *task) itemOf(l *letters.Letter) (*queue, *item, error) {
 // Redrive implements [letters.Executor].
 func (t *task) Redrive(l *letters.Letter, _ []byte) error {
 	if l.Destination == "" {
-		return letters.Refusal("there is no effect in it to deliver; discard it")
+		return letters.RefusalError("there is no effect in it to deliver; discard it")
 	}
 	q, it, err := t.itemOf(l)
 	if err != nil {
 		return err
 	}
 	if q.gate == nil {
-		return letters.Refusal("its destination is not in the relay's configuration; put it back, or discard the letter")
+		return letters.RefusalError("its destination is not in the relay's configuration; put it back, or discard the letter")
+	}
+	if until := it.OpenUntil(); it.State == delivery.Unknown && t.tx.Now().Before(until) {
+		return letters.RefusalError("its request may be under way until " + until.Add(time.Second).Format(time.RFC3339) + "; look at the destination again after that")
 	}
 	it.Redrive(q.at(t.tx.Now()))
 	return nil
@@ -136,8 +145,8 @@ func (t *task) Settle(l *letters.Letter, order *letters.Order) error {
 	if err != nil {
 		return err
 	}
-	if it.Claim != 0 {
-		return letters.Refusal("a request for it is under way; pause its destination, and try again")
+	if it.Claim != 0 && q.gate != nil {
+		return letters.RefusalError("a request for it is under way; pause its destination, and try again")
 	}
 	if order.Action == api.Confirm {
 		it.Settle(delivery.Delivered, q.at(t.tx.Now()), order.RemoteID)

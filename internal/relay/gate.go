@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"errors"
 	"log/slog"
 	"math"
 	"sync"
@@ -32,7 +31,7 @@ const (
 type gate struct {
 	*destination.Destination
 	partitions int
-	breaker    *gobreaker.TwoStepCircuitBreaker[struct{}]
+	breaker    *breaker
 	limiter    *rate.Limiter
 	metrics    *metrics
 
@@ -47,33 +46,13 @@ type gate struct {
 	latency time.Duration
 }
 
-// What a request says about its destination, besides that it is up.
-var (
-	errDown    = errors.New("a sign that it is down")
-	errNothing = errors.New("no sign")
-)
-
 func newGate(target *destination.Destination, partitions int, log *slog.Logger, registry prometheus.Registerer) *gate {
 	g := &gate{Destination: target, partitions: partitions, limiter: rate.NewLimiter(rate.Inf, 1), latency: claimAhead}
 	if target.Rate > 0 {
 		g.limiter = rate.NewLimiter(rate.Limit(target.Rate), 1)
 	}
 	g.metrics = newMetrics(registry, target.Name, g.status)
-	g.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
-		Timeout:     target.Breaker.Cooldown,
-		ReadyToTrip: func(counts gobreaker.Counts) bool { return int(counts.ConsecutiveFailures) >= target.Breaker.Failures },
-		IsExcluded:  func(err error) bool { return errors.Is(err, errNothing) },
-		OnStateChange: func(_ string, from, to gobreaker.State) {
-			if to == gobreaker.StateOpen {
-				time.AfterFunc(target.Breaker.Cooldown+time.Millisecond, func() { g.change(func() {}) })
-			}
-			if from == gobreaker.StateClosed {
-				log.Warn("a destination seems to be down, so only single requests probe it", "destination", target.Name)
-			} else if to == gobreaker.StateClosed {
-				log.Info("a destination is back", "destination", target.Name)
-			}
-		},
-	})
+	g.breaker = newBreaker(target, log, func() { g.change(func() {}) })
 	return g
 }
 
@@ -172,7 +151,7 @@ func (g *gate) attempt(j *job) delivery.Outcome {
 	}
 	outcome := request(j.requests, j.effect, j.startBy)
 	took := time.Since(began)
-	judge(signOf(outcome, j.isFirst))
+	judge(g.breaker.signOf(outcome, j.isFirst))
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.onWire--; outcome.Result != delivery.Withdrawn {
@@ -196,20 +175,6 @@ func (g *gate) awaitTurn(j *job) bool {
 	}
 	turn.Cancel()
 	return false
-}
-
-// signOf does not hold a delivery's later failures against its destination,
-// unless it could not be reached. Or one call that always fails would stop all others.
-func signOf(outcome delivery.Outcome, isFirst bool) error {
-	failed := outcome.Result == delivery.Declined || outcome.Result == delivery.Doubtful
-	switch {
-	case failed && (isFirst || (outcome.Result == delivery.Declined && outcome.Status == 0)):
-		return errDown
-	case failed || outcome.Status == 0:
-		return errNothing
-	default:
-		return nil
-	}
 }
 
 // status is of the partitions in this process.

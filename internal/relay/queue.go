@@ -17,7 +17,7 @@ type queue struct {
 	task *task
 	tx   transaction
 	name string
-	// gate and account are nil for a destination that is not configured. Its deliveries stand still.
+	// gate and account are nil for a destination that is not configured. Its deliveries stand still for a while.
 	gate    *gate
 	account *account
 	policy  delivery.Policy

@@ -20,9 +20,7 @@ const (
 // finish ends the queue's part of a batch. It returns when the queue next has work that nothing else will wake it for.
 func (q *queue) finish(now time.Time) (wake time.Time, err error) {
 	if q.gate == nil {
-		q.save()
-		q.waitingSince, err = q.ages.first()
-		return time.Time{}, err
+		return q.finishAbsent(now)
 	}
 	q.next = max(q.next, q.tx.Next())
 	works := q.pause == nil && !q.task.draining

@@ -2,7 +2,6 @@ package relay
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"slices"
 	"time"
@@ -88,11 +87,17 @@ type ledger struct {
 	// pausedBefore is the length of the pauses that are over.
 	pausedBefore time.Duration
 	pause        *api.Pause
+	// target is a keyed hash of its URL, by which a destination is known under another name.
+	target [8]byte
+	// absentSince is when an owner first ran without it. It is zero while it is configured.
+	absentSince time.Time
 }
 
 func (l *ledger) encode() []byte {
 	w := wire.NewWriter(version)
 	w.Int(l.next)
+	w.Time(l.absentSince)
+	w.Fixed(l.target[:])
 	for _, count := range l.counts {
 		w.Int(count)
 	}
@@ -107,7 +112,8 @@ func (l *ledger) encode() []byte {
 
 func decodeLedger(value []byte) (ledger, error) {
 	r := wire.NewReader("a destination's queue", version, value)
-	l := ledger{next: r.Int()}
+	l := ledger{next: r.Int(), absentSince: r.Time()}
+	r.Fixed(l.target[:])
 	for i := range l.counts {
 		l.counts[i] = r.Int()
 	}
@@ -115,25 +121,4 @@ func decodeLedger(value []byte) (ledger, error) {
 		l.pause = &api.Pause{Time: r.Time(), Who: r.Text(), Why: r.Text()}
 	}
 	return l, r.Finish()
-}
-
-func (t *task) readQueues(startOf func(destination string) int64) (queues []*queue, err error) {
-	for _, g := range t.gates {
-		q := t.newQueue(g.Name)
-		q.gate, q.policy, q.next = g, g.Policy(), startOf(g.Name)
-		queues = append(queues, q)
-	}
-	scanErr := t.tx.Scan([]byte{queuePrefix}, []byte{queuePrefix + 1}, func(key, value []byte) bool {
-		i := slices.IndexFunc(queues, func(q *queue) bool { return q.name == string(key[1:]) })
-		if i < 0 {
-			i, queues = len(queues), append(queues, t.newQueue(string(key[1:])))
-		}
-		q := queues[i]
-		q.storedLedger = bytes.Clone(value)
-		if q.ledger, err = decodeLedger(value); q.gate == nil && q.counts != (ledger{}).counts {
-			t.log.Warn("effects wait for a destination that is not in the configuration; put it back to deliver them", "destination", q.name, "partition", t.partition)
-		}
-		return err == nil
-	})
-	return queues, cmp.Or(err, scanErr)
 }

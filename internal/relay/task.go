@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"math"
 	"time"
@@ -102,6 +103,8 @@ func (t *task) Handle(record *kgo.Record) error {
 	effect, err := event.ReadPublished(record.Value)
 	if len(record.Value) > t.kafka.MaxPayloadBytes()+correctionBytes {
 		err = errors.New("it is larger than gateway.max_body allows an effect to be")
+	} else if err == nil && !json.Valid(record.Value) {
+		err = errors.New("it is not JSON; only ringonce may write to the outbox")
 	}
 	if err != nil {
 		return t.fileUnreadable(record, err)

@@ -20,7 +20,6 @@ import (
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/event"
-	"github.com/ringonce/ringonce/internal/letters"
 	"github.com/ringonce/ringonce/internal/peer"
 	"github.com/ringonce/ringonce/internal/seeded"
 	"github.com/ringonce/ringonce/internal/store"
@@ -44,6 +43,33 @@ func (p *partition) Now() time.Time    { return p.now }
 func (p *partition) Next() int64       { return p.next }
 func (*partition) Wake()               {}
 func (*partition) Produce(*kgo.Record) {}
+
+func newPartition(t *testing.T) (*partition, *books) {
+	t.Helper()
+	db, err := store.OpenInMemory()
+	require.NoError(t, err)
+	b := &books{status: http.StatusOK, charged: map[string][]string{}}
+	server := httptest.NewServer(b)
+	t.Cleanup(server.Close)
+	b.url = server.URL
+	return &partition{t: t, db: db, now: time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC)}, b
+}
+
+// configure starts a new process with these destinations.
+func (p *partition) configure(destinations string) {
+	var err error
+	p.cfg, err = config.Parse("test", []byte("kafka: {partitions: 1}\ndestinations: {"+destinations+"}"))
+	require.NoError(p.t, err)
+	p.reopen(true)
+}
+
+// publish returns the effect's id.
+func (p *partition) publish(callSID string) string {
+	scope := event.Scope{Tenant: "t", Provider: "p", Account: "a", Environment: "live"}
+	effect := event.Effect{Event: &event.Event{Scope: scope, CallSID: callSID, Type: event.DTMF, Key: event.Key{byte(len(p.outbox))}}}
+	p.outbox = append(p.outbox, &kgo.Record{Offset: int64(len(p.outbox)), Value: effect.JSON()})
+	return effect.ID()
+}
 
 // reopen drops what is not applied. A new process also forgets its requests.
 func (p *partition) reopen(newProcess bool) {
@@ -79,16 +105,12 @@ func (p *partition) commit() {
 
 // decideAll is a person who looks at the destination's books.
 func (p *partition) decideAll(b *books) {
-	page, err := p.task.letters.List(api.LetterFilter{Status: api.Undecided, Limit: api.MaxLetters})
-	require.NoError(p.t, err)
-	for _, l := range page.Letters {
-		order := letters.Order{Action: api.Approve, Decision: api.Decision{Letters: []api.LetterRef{{ID: l.ID, Round: l.Round}}}}
+	for _, l := range p.undecided() {
+		action := api.Approve
 		if l.Reason == event.OutcomeUnknown && slices.Contains(b.charged[l.Subject], l.EffectID) {
-			order.Action = api.Confirm
+			action = api.Confirm
 		}
-		rulings, err := p.task.letters.Decide(&order, p.task)
-		require.NoError(p.t, err)
-		require.Equal(p.t, api.Done, rulings[0].Result)
+		p.decide(action, l) // one that may be under way is refused, and comes up again
 	}
 }
 
@@ -100,6 +122,7 @@ func (p *partition) keys() string {
 
 // books is a destination that answers with one status, and charges on a 200 or a 500.
 type books struct {
+	url        string
 	mu         sync.Mutex
 	status     int
 	idempotent bool
@@ -116,6 +139,11 @@ func (b *books) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(b.status)
 }
 
+// settings follow a destination's name.
+func (b *books) settings(keys string) string {
+	return fmt.Sprintf(`: {url: "%s/{{subject}}", idempotent: %t, %s}`, b.url, b.idempotent, keys)
+}
+
 func (b *books) change(change func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -123,28 +151,20 @@ func (b *books) change(change func()) {
 }
 
 func TestG11_AnyHistoryChargesEachEffectOnceInOrderAndLeavesNothingBehind(t *testing.T) {
-	db, err := store.OpenInMemory()
-	require.NoError(t, err)
-	b := &books{}
-	server := httptest.NewServer(b)
-	defer server.Close()
+	shared, b := newPartition(t)
 	seeded.Check(t, func(t *rapid.T) {
 		b.change(func() {
 			b.status, b.idempotent, b.charged = 200, rapid.Bool().Draw(t, "idempotent"), map[string][]string{}
 		})
-		p := &partition{t: t, db: db, now: time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC)}
-		p.cfg, err = config.Parse("test", fmt.Appendf(nil, `kafka: {partitions: 1}
-destinations: {d: {url: "%s/{{subject}}", idempotent: %t, concurrency: 2, retry: {attempts: 3}, breaker: {failures: 1000}}}`, server.URL, b.idempotent))
-		require.NoError(t, err)
-		require.NoError(t, db.Partition(0).Wipe())
-		p.reopen(true)
+		p := &partition{t: t, db: shared.db, now: shared.now}
+		require.NoError(t, p.db.Partition(0).Wipe())
+		p.configure("d" + b.settings("concurrency: 2, retry: {attempts: 3}, breaker: {failures: 1000}"))
 		defer func() { p.task.Close() }()
 
 		want := map[string][]string{}
 		for range rapid.IntRange(1, 30).Draw(t, "steps") {
 			for _, call := range rapid.SliceOfN(rapid.SampledFrom([]string{"CA1", "CA2", "CA3", "CA4"}), 0, 3).Draw(t, "effects") {
-				effect := event.Effect{Event: &event.Event{Scope: event.Scope{Tenant: "t", Provider: "p", Account: "a", Environment: "live"}, CallSID: call, Type: event.DTMF, Key: event.Key{byte(len(p.outbox))}}}
-				p.outbox, want[call] = append(p.outbox, &kgo.Record{Offset: int64(len(p.outbox)), Value: effect.JSON()}), append(want[call], effect.ID())
+				want[call] = append(want[call], p.publish(call))
 			}
 			b.change(func() { b.status = rapid.SampledFrom([]int{200, 200, 400, 429, 500}).Draw(t, "status") })
 			p.now = p.now.Add(rapid.SampledFrom([]time.Duration{0, time.Second, time.Minute, 25 * time.Hour, 100 * time.Hour}).Draw(t, "time"))
@@ -152,7 +172,7 @@ destinations: {d: {url: "%s/{{subject}}", idempotent: %t, concurrency: 2, retry:
 			p.commit()
 		}
 		b.change(func() { b.status = 200 })
-		_, err = p.task.setPause(peer.PauseOrder{Destination: "d"})
+		_, err := p.task.setPause(peer.PauseOrder{Destination: "d"})
 		require.NoError(t, err)
 		for range 2*len(p.outbox) + 4 {
 			p.now = p.now.Add(time.Hour)

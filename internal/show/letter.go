@@ -101,7 +101,13 @@ func history(entries []api.Entry) string {
 
 func advice(l *api.Letter) string {
 	var t table
-	choice := func(when string, action api.Action) { t.row(when+":", "ringonce dead "+string(action)+" "+l.ID) }
+	choice := func(when string, action api.Action) {
+		command := "ringonce dead " + string(action) + " " + l.ID
+		if l.NeedsRound(action) {
+			command += fmt.Sprint(" --round ", l.Round)
+		}
+		t.row(when+":", command)
+	}
 	switch l.Reason {
 	case event.KeyConflict:
 		choice("If the second is right", api.Approve)

@@ -37,11 +37,11 @@ func events(list []api.Event) string {
 	var t table
 	t.row("RECEIVED", "EVENT", "VERDICT", "ATTEMPTS", "KEY", "MEANING")
 	for _, e := range list {
-		says := meaning(e.Meaning)
+		says := []string{meaning(e.Meaning)}
 		for _, other := range e.Conflicts {
-			says += "; in conflict: " + meaning(other)
+			says = append(says, meaning(other))
 		}
-		t.row(moment(e.ReceivedAt), Text(cmp.Or(string(e.Type), "-")), string(e.Verdict), fmt.Sprint(e.Attempts), e.Key, says)
+		t.row(moment(e.ReceivedAt), Text(cmp.Or(string(e.Type), "-")), string(e.Verdict), fmt.Sprint(e.Attempts), e.Key, strings.Join(says, "; in conflict: "))
 	}
 	return t.String()
 }

@@ -16,7 +16,7 @@ type URL struct {
 
 var (
 	errNotURL = errors.New("it is not an http or https URL with placeholders only in its path and query; write it like https://billing.example.com/calls/{{subject}}")
-	errDots   = errors.New("a value would leave a step of the URL's path empty, or make it . or ..")
+	errDots   = errors.New("a value would leave a step of the URL's path empty, or make it one or two dots")
 )
 
 // ParseURL reads a template.
@@ -78,7 +78,7 @@ func (u URL) Paths() []string {
 
 // Render gives the URL for one effect.
 func (u URL) Render(values Values) (*url.URL, error) {
-	text := u.origin
+	steps := []string{u.origin}
 	for _, segment := range u.segments {
 		step, _, err := segment.Render(values, escapeStrictly)
 		if err != nil {
@@ -88,8 +88,9 @@ func (u URL) Render(values Values) (*url.URL, error) {
 		if (step == "" || step == "." || step == "..") && len(segment.Paths()) > 0 {
 			return nil, errDots
 		}
-		text += "/" + step
+		steps = append(steps, step)
 	}
+	text := strings.Join(steps, "/")
 	query, _, err := u.query.Render(values, escapeStrictly)
 	if err != nil {
 		return nil, err

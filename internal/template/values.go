@@ -20,7 +20,7 @@ func Names() []string {
 // DataNames lists what can follow "data.".
 func DataNames() []string {
 	return append(event.CallFieldNames(),
-		"call_sid", "amount", "currency", "late", "corrects", "corrects_type", "revision", "old", "new", "labels", "provider")
+		"call_sid", "amount", "currency", "late", "corrects", "corrects_type", "corrects_source", "revision", "old", "new", "labels", "provider")
 }
 
 // Billable is what an effect adds to its call's bill.

@@ -3,13 +3,14 @@ package alert
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
 )
 
@@ -17,7 +18,6 @@ const (
 	// lookBack is how old a letter may be that is told when alerts are first turned on.
 	lookBack    = 24 * time.Hour
 	leaveWithin = 3 * time.Second
-	remindAfter = time.Hour
 )
 
 func (a *Alerter) watchLetters(ctx context.Context) error {
@@ -28,6 +28,15 @@ func (a *Alerter) watchLetters(ctx context.Context) error {
 	}
 	clientCtx, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
+	// Whoever has the first partition watches the relay for all.
+	var leads atomic.Bool
+	follow := func(gained bool) func(context.Context, *kgo.Client, map[string][]int32) {
+		return func(_ context.Context, _ *kgo.Client, changed map[string][]int32) {
+			if slices.Contains(changed[a.kafka.Topics.Dead], 0) {
+				leads.Store(gained)
+			}
+		}
+	}
 	client, err := installation.Client(
 		kgo.WithContext(clientCtx),
 		kgo.ConsumerGroup(a.kafka.Group("alerts")),
@@ -37,9 +46,16 @@ func (a *Alerter) watchLetters(ctx context.Context) error {
 		kgo.HeartbeatInterval(min(a.cfg.Kafka.SessionTimeout/4, 3*time.Second)),
 		kgo.FetchMaxBytes(1<<20),
 		kgo.DisableAutoCommit(),
+		kgo.OnPartitionsAssigned(follow(true)),
+		kgo.OnPartitionsRevoked(follow(false)),
+		kgo.OnPartitionsLost(follow(false)),
 	)
 	if err != nil {
 		return err
+	}
+	var watching sync.WaitGroup
+	if len(a.cfg.Destinations) > 0 {
+		watching.Go(func() { a.watchRelay(ctx, installation, client, leads.Load) })
 	}
 	for pending := newDigest(); ctx.Err() == nil; {
 		a.gather(ctx, client, pending)
@@ -56,6 +72,7 @@ func (a *Alerter) watchLetters(ctx context.Context) error {
 		cancel()
 	}
 	time.AfterFunc(leaveWithin, abandon)
+	watching.Wait()
 	client.Close()
 	return nil
 }
@@ -73,39 +90,4 @@ func (a *Alerter) gather(ctx context.Context, client *kgo.Client, pending *diges
 		a.log.Warn("the dead letters can't be read for alerts", "error", err)
 		cluster.Pause(ctx, sendWithin)
 	}
-}
-
-// watchWaiting tells of a destination once, and then every hour until it has caught up.
-func (a *Alerter) watchWaiting(ctx context.Context, destinations func() []api.Destination) {
-	limit := a.cfg.Alerts.Waiting
-	quietUntil := map[string]time.Time{}
-	for cluster.Pause(ctx, time.Second) {
-		for _, d := range destinations() {
-			now := time.Now()
-			if d.Waited(now) < limit {
-				// No sooner, or one that hovers around the limit would flood.
-				if soonest := now.Add(limit); quietUntil[d.Name].After(soonest) {
-					quietUntil[d.Name] = soonest
-				}
-			} else if now.After(quietUntil[d.Name]) {
-				if quietUntil[d.Name] = now.Add(remindAfter); !a.tellWaiting(ctx, &d, now) {
-					quietUntil[d.Name] = now.Add(sendWithin)
-				}
-			}
-		}
-	}
-}
-
-func (a *Alerter) tellWaiting(ctx context.Context, d *api.Destination, now time.Time) bool {
-	waited, why := d.Waited(now).Truncate(time.Second), ""
-	if d.Paused != nil {
-		why = ", which is paused"
-	} else if d.BreakerOpen {
-		why = ", which seems to be down"
-	}
-	_, ok := a.send(ctx, &message{
-		Alert: "destination_behind", Destination: d.Name, WaitingSince: d.WaitingSince, WaitingSeconds: int64(waited.Seconds()),
-		Text: fmt.Sprintf("an effect has waited %s for %s%s. See `ringonce status`.", waited, d.Name, why),
-	})
-	return ok
 }

@@ -1,0 +1,82 @@
+package relay
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/ringonce/ringonce/internal/api"
+)
+
+const (
+	// rolloutWithin is how long a destination may be unknown to a partition's owners for no other reason than a rolling deployment.
+	rolloutWithin = time.Hour
+	// abandonAfter is when the backlog of one that stays away becomes dead letters, so that someone hears of it and can clear it.
+	abandonAfter = 72 * time.Hour
+)
+
+// readQueues matches the configured destinations with those that the state has.
+func (t *task) readQueues(startOf func(destination string) int64) (queues []*queue, err error) {
+	for _, g := range t.gates {
+		q := t.newQueue(g.Name)
+		q.gate, q.policy, q.next = g, g.Policy(), startOf(g.Name)
+		queues = append(queues, q)
+	}
+	scanErr := t.tx.Scan([]byte{queuePrefix}, []byte{queuePrefix + 1}, func(key, value []byte) bool {
+		i := slices.IndexFunc(queues, func(q *queue) bool { return q.name == string(key[1:]) })
+		if i < 0 {
+			i, queues = len(queues), append(queues, t.newQueue(string(key[1:])))
+		}
+		queues[i].storedLedger = bytes.Clone(value)
+		queues[i].ledger, err = decodeLedger(value)
+		return err == nil
+	})
+	absent := queues[len(t.gates):]
+	for _, q := range queues[:len(t.gates)] {
+		q.takeUp(absent)
+	}
+	for _, q := range absent {
+		if q.absentSince = cmp.Or(q.absentSince, t.tx.Now()); q.hasUnfinished() {
+			t.log.Warn("effects wait for a destination that is not in the configuration; put it back to deliver them", "destination", q.name, "partition", t.partition)
+		}
+	}
+	return queues, cmp.Or(err, scanErr)
+}
+
+// takeUp keeps a destination that was renamed, or has come back, from being sent what it may have.
+func (q *queue) takeUp(absent []*queue) {
+	q.target = [8]byte(q.task.keyer.Sign([]byte(q.gate.URL)))
+	for _, other := range absent {
+		if other.target == q.target {
+			q.next = max(q.next, other.next)
+		}
+	}
+	now := q.tx.Now()
+	if !q.absentSince.IsZero() && now.Sub(q.absentSince) > rolloutWithin && q.pause == nil {
+		q.pause = &api.Pause{
+			Time: now.UTC(), Who: "ringonce",
+			Why: "it was out of the configuration from " + q.absentSince.UTC().Format(time.RFC3339) + "; resume it to deliver all since, or give it a new name to start from now",
+		}
+		q.task.log.Warn("a destination is back in the configuration, and is paused", "destination", q.name, "why", q.pause.Why, "partition", q.task.partition)
+	}
+	q.absentSince = time.Time{}
+}
+
+func (q *queue) hasUnfinished() bool { return q.counts != (ledger{}).counts }
+
+// finishAbsent ends the batch for a destination that is not configured. Its policy is zero, so all is past the age limit.
+func (q *queue) finishAbsent(now time.Time) (wake time.Time, err error) {
+	if wake = q.absentSince.Add(abandonAfter); !now.Before(wake) {
+		if err = q.loseOrphans(); err == nil {
+			_, err = q.expire(now)
+		}
+	}
+	q.save()
+	var firstErr error
+	if q.waitingSince, firstErr = q.ages.first(); q.waitingSince.IsZero() && !now.Before(wake) {
+		return time.Time{}, errors.Join(err, firstErr)
+	}
+	return now.Add(max(wake.Sub(now), time.Second)), errors.Join(err, firstErr)
+}
