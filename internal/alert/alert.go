@@ -38,6 +38,8 @@ type Alerter struct {
 	signer destination.Signer
 	client *http.Client
 	sent   *prometheus.CounterVec
+	// warnedAt belongs to the reader of dead letters.
+	warnedAt time.Time
 }
 
 // message is the body of an alert. Its kind is not called type, which some chat tools read.
@@ -65,7 +67,7 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 	sent.WithLabelValues("accepted")
 	sent.WithLabelValues("failed")
 	client := &http.Client{Timeout: sendWithin, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	return &Alerter{cfg, log, kafka, signer, client, sent}, errors.Join(kafkaErr, err)
+	return &Alerter{cfg: cfg, log: log, kafka: kafka, signer: signer, client: client, sent: sent}, errors.Join(kafkaErr, err)
 }
 
 // Run works until ctx ends. destinations is nil in a process that has no relay.

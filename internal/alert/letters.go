@@ -10,14 +10,13 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/ringonce/ringonce/internal/cluster"
 )
 
 const (
 	// lookBack is how old a letter may be that is told when alerts are first turned on.
 	lookBack    = 24 * time.Hour
 	leaveWithin = 3 * time.Second
+	warnEvery   = 10 * time.Second
 )
 
 func (a *Alerter) watchLetters(ctx context.Context) error {
@@ -87,7 +86,9 @@ func (a *Alerter) gather(ctx context.Context, client *kgo.Client, pending *diges
 	fetches := client.PollFetches(ctx)
 	fetches.EachRecord(func(record *kgo.Record) { pending.add(record.Value, time.Now()) })
 	if err := fetches.Err(); err != nil && !errors.Is(err, ctx.Err()) {
-		a.log.Warn("the dead letters can't be read for alerts", "error", err)
-		cluster.Pause(ctx, sendWithin)
+		if time.Since(a.warnedAt) > warnEvery {
+			a.warnedAt = time.Now()
+			a.log.Warn("the dead letters can't be read for alerts", "error", err)
+		}
 	}
 }

@@ -25,6 +25,7 @@ func TestPlaceholders(t *testing.T) {
 		`{{b or empty or a}}`:       "x",
 		`{{b or "a or }}"}}`:        "a or }}",
 		`{{b or 0}}{{b or or}}`:     "0o",
+		"{{b\u00a0or\u00a0a}}":      "x",
 		`[{{b?}}]`:                  "[]",
 		`{{dotted\.name}}`:          "d",
 		Quote(`{{a}} {{{ }} {a}`):   `{{a}} {{{ }} {a}`,

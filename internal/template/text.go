@@ -36,12 +36,13 @@ type choice struct {
 }
 
 const (
+	space        = `[\s\pZ]` // text that is pasted may have spaces that don't break
 	pathSyntax   = `(?:[\pL\pN_:-]|\\.)+(?:\.(?:[\pL\pN_:-]|\\.)+)*`
 	choiceSyntax = `"(?:[^"\\]|\\.)*"|` + pathSyntax
 )
 
 var (
-	placeholderSyntax = regexp.MustCompile(`^\s*((?:` + choiceSyntax + `)(?:\s+or\s+(?:` + choiceSyntax + `))*)\s*(\?)?\s*}}`)
+	placeholderSyntax = regexp.MustCompile(`^` + space + `*((?:` + choiceSyntax + `)(?:` + space + `+or` + space + `+(?:` + choiceSyntax + `))*)` + space + `*(\?)?` + space + `*}}`)
 	eachChoice        = regexp.MustCompile(choiceSyntax)
 
 	errSyntax = errors.New(`a placeholder is wrong; write {{data.to}}, {{data.to?}} or {{data.to or "none"}}, and {{"{{"}} for the two braces themselves`)
