@@ -66,6 +66,7 @@ func TestErrorsInADestinationNameTheKeyAndTheFix(t *testing.T) {
 		"+form: {a: '{{subjct}}'}":                         `did you mean "subject"?`,
 		"+headers: {'X Y': hush}":                          `can't be a header's name`,
 		`+headers: {X: "hush\nY: z"}`:                      `a line break`,
+		"+headers: {X: Bearer\u00a0hush}":                  `a non-breaking space`,
 		"+headers: {webhook-id: a}":                        `sets this header itself`,
 		"+secrets: [hush!]":                                `whsec_ and then base64`,
 		"+oauth2: {token_url: 'https://t/', client_id: a}": `oauth2.client_secret: it is missing`,

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/provider/native"
@@ -93,8 +94,8 @@ func (d *document) validateRequest(path string, destination *Destination) {
 			d.fail(at, "ringonce sets this header itself; remove it")
 		case canonical == "Authorization" && destination.OAuth2 != nil:
 			d.fail(at, "oauth2 sets this header; remove one of the two")
-		case strings.ContainsFunc(string(value), func(r rune) bool { return r < ' ' || r == 0x7f }):
-			d.fail(at, "it has a line break or another control character")
+		case strings.ContainsFunc(string(value), func(r rune) bool { return !unicode.IsPrint(r) }):
+			d.fail(at, "it has a line break, a non-breaking space or another character that can't be seen; type it anew")
 		}
 		seen[canonical] = true
 		d.checkTemplate(at, value)
