@@ -63,6 +63,7 @@ func installationOn(t testing.TB, brokers []string, settings ...setting) *instal
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	in := &installation{t: t, name: "test-" + strings.ToLower(rand.Text()[:10]), brokers: brokers, client: client, admin: kadm.NewClient(client)}
+	t.Cleanup(in.deleteTopics)
 	in.settings = append([]setting{
 		{"name", in.name},
 		{"kafka.brokers", "[" + strings.Join(brokers, ", ") + "]"},
@@ -78,6 +79,20 @@ func installationOn(t testing.TB, brokers []string, settings ...setting) *instal
 		{"sources.bot", "{provider: native, secrets: [" + nativeSecret + "]}"},
 	}, settings...)
 	return in
+}
+
+// deleteTopics keeps a shared cluster fast. Those of a test that failed stay, to be looked at.
+func (in *installation) deleteTopics() {
+	if in.t.Failed() || strings.Join(in.brokers, ",") != apacheKafka {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var topics []string
+	for _, name := range []string{"events", "outbox", "dead", "processor-changelog", "relay-changelog", "meta"} {
+		topics = append(topics, in.topic(name))
+	}
+	_, _ = in.admin.DeleteTopics(ctx, topics...) // a test may have made none
 }
 
 func (in *installation) topic(name string) string { return in.name + "." + name }
