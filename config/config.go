@@ -43,6 +43,10 @@ type Kafka struct {
 	DeadRetention     time.Duration `yaml:"dead_retention"`
 	SessionTimeout    time.Duration `yaml:"session_timeout"`
 	DefaultSource     string        `yaml:"default_source"`
+	// StandbyReplicas is how many other processes follow each partition's state.
+	StandbyReplicas int `yaml:"standby_replicas"`
+	// KeepUnusedState is how long a process keeps the state of a partition that it neither owns nor follows.
+	KeepUnusedState time.Duration `yaml:"keep_unused_state"`
 }
 
 // TLS turns on TLS to Kafka. With no field set, the system's roots are trusted.
@@ -121,6 +125,7 @@ func defaults() *Config {
 			OutboxRetention: 35 * day,
 			DeadRetention:   35 * day,
 			SessionTimeout:  10 * time.Second,
+			KeepUnusedState: 10 * time.Minute,
 		},
 		Gateway: Gateway{Listen: "127.0.0.1:8080", MaxBody: 2 << 20, MaxConnections: 10_000, SpoolSize: 1 << 30},
 		Admin:   Admin{Listen: "127.0.0.1:8081"},

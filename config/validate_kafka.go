@@ -33,6 +33,10 @@ func (d *document) validateKafka(kafka *Kafka) {
 	d.checkAtLeast("kafka.outbox_retention", kafka.OutboxRetention, time.Second)
 	d.checkAtLeast("kafka.dead_retention", kafka.DeadRetention, time.Second)
 	d.checkAtLeast("kafka.session_timeout", kafka.SessionTimeout, time.Second)
+	d.checkAtLeast("kafka.keep_unused_state", kafka.KeepUnusedState, time.Second)
+	if kafka.StandbyReplicas < 0 {
+		d.fail("kafka.standby_replicas", "it must be a number of processes, such as 0 or 1")
+	}
 	if kafka.TLS != nil {
 		d.validateTLS(kafka.TLS)
 	}

@@ -72,6 +72,8 @@ type Judgement struct {
 	Standing Meaning
 	// Refused says that the first delivery was not applied; see [Subject.Refuse].
 	Refused bool
+	// Overruled says that all it adds to the standing meaning was in another, which lost.
+	Overruled bool
 }
 
 // Peek judges a delivery and leaves no trace of it.
@@ -147,9 +149,10 @@ func (r *receipt) judge(meaning Meaning) Judgement {
 		return Judgement{Match: Unseen}
 	}
 	judgement := Judgement{Match: NewConflict, Attempts: r.attempts, Standing: r.meaning, Refused: r.refused}
+	isKnown := slices.ContainsFunc(r.rivals, func(rival Meaning) bool { return rival.Covers(meaning) })
 	if r.meaning.Agrees(meaning) {
-		judgement.Match = Same
-	} else if slices.ContainsFunc(r.rivals, func(rival Meaning) bool { return rival.Covers(meaning) }) {
+		judgement.Match, judgement.Overruled = Same, isKnown && !r.meaning.Covers(meaning)
+	} else if isKnown {
 		judgement.Match = KnownConflict
 	}
 	return judgement

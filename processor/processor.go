@@ -25,6 +25,7 @@ type Processor struct {
 	kafka  *cluster.Cluster
 	member *stream.Member
 	peers  *peer.Server
+	others *peer.Client
 }
 
 // New registers the processor's metrics, and does not connect.
@@ -34,28 +35,39 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 		return nil, err
 	}
 	j := judge.New(cfg, kafka, log, registry)
-	topics := kafka.Topics
+	topics, others := kafka.Topics, peer.NewClient(cfg, kafka)
 	member := stream.NewMember(cfg, stream.Role{
 		Name: cluster.Processor, Input: topics.Events, Changelog: topics.Changelog, Outputs: []string{topics.Outbox, topics.Dead},
-		IfLost: "have their senders repeat them, and raise kafka.events_retention", Log: log, Metrics: registry,
+		ReplayName: string(api.Rewind), Log: log, Metrics: registry,
 		Open: func(installation *cluster.Installation, partition int32, tx *stream.Tx) (stream.Task, error) {
 			return j.Open(installation.NewKeyer(), partition, tx, tx.Now)
 		},
+		Rehearse: func(installation *cluster.Installation, partition int32, tx *stream.Tx) (stream.Replayer, error) {
+			return judge.Silent(cfg, kafka).Open(installation.NewKeyer(), partition, tx, tx.Now)
+		},
+		Send: func(ctx context.Context, partition int32, parcel stream.Parcel) error {
+			_, err := peer.Ask(ctx, others, peer.TakeParcel, peer.Place{Role: cluster.Processor, Partition: partition}, parcel)
+			return err
+		},
 	})
 	peers := peer.NewServer(cluster.Processor, member, cfg.Admin.SecondApprover)
+	peers.TakeParcels(kafka.MaxRecordBytes())
 	peer.Serve(peers, peer.Verdict, func(ctx context.Context, _ int32, token string) (api.Verdict, error) {
 		return j.AwaitVerdict(ctx, token)
 	})
-	return &Processor{kafka, member, peers}, nil
+	return &Processor{kafka, member, peers, others}, nil
 }
 
 // Run works until ctx ends, and then stops cleanly. It waits for Kafka for as
 // long as that is away, and creates the topics of a new installation. Call it once.
-func (p *Processor) Run(ctx context.Context) error { return p.member.Run(ctx, p.kafka) }
+func (p *Processor) Run(ctx context.Context) error {
+	defer p.others.Close()
+	return p.member.Run(ctx, p.kafka)
+}
 
 // Ready is nil once the processor works on its first partitions, and otherwise says why not.
 func (p *Processor) Ready() error { return p.member.Ready() }
 
 // ServeHTTP answers the installation's other processes, about timelines, dead
-// letters and verdicts. Serve it at /peer/v1/processor/ on admin.listen.
+// letters, verdicts and rewinds. Serve it at /peer/v1/processor/ on admin.listen.
 func (p *Processor) ServeHTTP(w http.ResponseWriter, r *http.Request) { p.peers.ServeHTTP(w, r) }

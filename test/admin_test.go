@@ -192,10 +192,17 @@ func (p *process) awaitLetter(id, status string, round int) (l letter) {
 	return l
 }
 
+type restore struct{ Done, Left int }
+
 type status struct {
 	Partitions []struct {
 		Role, Owner, State string
 		Lag                *int
+		Restore            *restore
+		Standbys           []struct {
+			Process, State string
+			Restore        restore
+		}
 	}
 	Destinations []struct {
 		Name       string

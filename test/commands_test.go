@@ -20,16 +20,21 @@ func TestWrongUsageExitsWithTwo(t *testing.T) {
 	bad := filepath.Join(t.TempDir(), "bad.yaml")
 	require.NoError(t, os.WriteFile(bad, []byte("dedup:\n  windw: 1d\n"), 0o600))
 	for args, want := range map[string]string{
-		"":                             "Usage:",
-		"topics chek":                  "did you mean `ringonce topics check`?",
-		"tail":                         "events|outbox|dead",
-		"tail outbox --follow":         "unknown flag",
-		"run --roles gateway,janitor":  "gateway, processor",
-		"run --config missing.yaml":    "missing.yaml",
-		"call":                         "name one call",
-		"dead list --since yesterday":  "--since: \"yesterday\" is neither a time",
-		"config check":                 "--config FILE",
-		"config check --config " + bad: bad + `:2: dedup.windw: unknown key; did you mean "window"?`,
+		"":                               "Usage:",
+		"topics chek":                    "did you mean `ringonce topics check`?",
+		"tail":                           "events|outbox|dead",
+		"tail outbox --follow":           "unknown flag",
+		"run --roles gateway,janitor":    "gateway, processor",
+		"run --config missing.yaml":      "missing.yaml",
+		"call":                           "name one call",
+		"dead list --since yesterday":    "--since: \"yesterday\" is neither a time",
+		"rewind":                         "say how far back",
+		"rewind --to 36":                 "has no unit",
+		"rewind --to 10:00:00":           "a time needs its date and zone",
+		"rewind --to 0:5 --partitions 1": "leave out --partitions",
+		"resend --since 1h":              "give --destination",
+		"config check":                   "--config FILE",
+		"config check --config " + bad:   bad + `:2: dedup.windw: unknown key; did you mean "window"?`,
 	} {
 		got := ringonce(t, strings.Fields(args)...)
 		assert.Equal(t, 2, got.code, args)

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -25,6 +27,10 @@ type proxy struct {
 	rule        func(kmsg.Key) fate
 	// struck gets a value when a rule has had its effect.
 	struck chan struct{}
+	// answered counts the bytes of fetches.
+	answered atomic.Int64
+	// delay holds each request back, in nanoseconds.
+	delay atomic.Int64
 }
 
 type fate int
@@ -139,6 +145,7 @@ func (p *proxy) serve(client net.Conn, address string) {
 	defer close(pending)
 	go p.answer(client, broker, pending)
 	for frame, err := readFrame(client); err == nil; frame, err = readFrame(client) {
+		time.Sleep(time.Duration(p.delay.Load()))
 		key := kmsg.Key(binary.BigEndian.Uint16(frame))
 		switch f := p.fateOf(key); f {
 		case swallow:
@@ -159,6 +166,9 @@ func (p *proxy) answer(client, broker net.Conn, pending <-chan pendingRequest) {
 	for request := range pending {
 		frame, err := readFrame(broker)
 		if err == nil && request.fate == pass {
+			if request.key == kmsg.Fetch {
+				p.answered.Add(int64(len(frame)))
+			}
 			writeFrame(client, p.readdress(request, frame))
 			continue
 		}

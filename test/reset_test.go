@@ -117,24 +117,3 @@ func TestG10_AGroupOffsetThatIsAheadSkipsNothing(t *testing.T) {
 	assert.Equal(t, []string{"applied"}, verdictsOf(in.run("processor").deliveries(1)))
 	assert.Equal(t, byCall{"CA1": {"call.ended completed 42"}}, in.effects())
 }
-
-func TestRecordsDeletedBeforeTheyWereReadAreReported(t *testing.T) {
-	in := newInstallation(t)
-	p := in.run("processor")
-	in.produce(record("CA1", `{"call_sid":"CA1","type":"call.initiated","sequence":0}`))
-	in.settle()
-	p.stop()
-	in.produce(record("CA1", "lost"), record("CA1", "lost"), record("CA1", `{"call_sid":"CA1","type":"call.ringing","sequence":1}`))
-	var upTo kadm.Offsets
-	upTo.AddOffset(in.topic("events"), home("CA1"), 3, -1)
-	eventually(t, "the leader has deleted two records", func() bool {
-		_, _ = in.admin.DeleteRecords(t.Context(), upTo) // it may time out on followers, which don't matter here
-		starts, _ := in.admin.ListStartOffsets(t.Context(), in.topic("events"))
-		start, _ := starts.Lookup(in.topic("events"), home("CA1"))
-		return start.Offset == 3
-	})
-
-	p = p.restart()
-	assert.Equal(t, byCall{"CA1": {"call.initiated", "call.ringing"}}, in.effects())
-	assert.Equal(t, 2, p.metric("ringonce_lost_offsets_total"))
-}

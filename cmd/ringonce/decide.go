@@ -1,18 +1,14 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/event"
@@ -80,14 +76,15 @@ func (d *decision) run(ids []string) error {
 	if err != nil {
 		return err
 	}
-	if len(ids) == 0 || d.dryRun {
-		d.showPlan()
-	}
-	if len(d.plan) == 0 || d.dryRun {
+	switch {
+	case d.dryRun, len(ids) == 0 && len(d.plan) == 0:
+		d.tell(d.describePlan())
 		return nil
-	}
-	if len(ids) == 0 && !d.yes {
-		if err := d.askUser(); err != nil {
+	case len(ids) > 0:
+	case d.yes:
+		d.tell(d.describePlan())
+	default:
+		if err := d.confirm(d.describePlan(), string(d.action)+" "+counted(len(d.plan), "dead letter")); err != nil {
 			return err
 		}
 	}
@@ -128,7 +125,7 @@ func (d *decision) consider(l *api.Letter, askedFor bool) error {
 	return nil
 }
 
-func (d *decision) showPlan() {
+func (d *decision) describePlan() string {
 	var text strings.Builder
 	for i := range d.preview {
 		text.WriteString(show.LetterLine(&d.preview[i]))
@@ -147,30 +144,13 @@ func (d *decision) showPlan() {
 	} else if d.dryRun {
 		fmt.Fprintf(&text, "This was a dry run. It would %s %s.\n", d.action, counted(len(d.plan), "dead letter"))
 	}
-	if d.asJSON {
-		d.cmd.PrintErr(text.String())
-	} else {
-		_, _ = fmt.Fprint(d.cmd.OutOrStdout(), text.String()) // before any question, and nothing is buffered yet
-	}
-}
-
-func (d *decision) askUser() error {
-	what := string(d.action) + " " + counted(len(d.plan), "dead letter")
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return usagef("nothing was changed; add --yes to %s", what)
-	}
-	d.cmd.PrintErrf("Do you want to %s? [y/N] ", what)
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
-	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
-		return errors.New("nothing was changed")
-	}
-	return nil
+	return text.String()
 }
 
 func (d *decision) carryOut() error {
 	many := len(d.plan) > previewLetters
-	progress := progressbar.NewOptions(len(d.plan), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionClearOnFinish(),
-		progressbar.OptionSetVisibility(many && term.IsTerminal(int(os.Stderr.Fd()))))
+	progress := newProgress()
+	defer progress.close()
 	stands, failed := 0, 0
 	for chunk := range slices.Chunk(d.plan, api.MaxLetters) {
 		rulings, err := d.decide(chunk)
@@ -188,7 +168,7 @@ func (d *decision) carryOut() error {
 		if err != nil {
 			return err
 		}
-		_ = progress.Add(len(chunk)) // it only draws
+		progress.show(int64(stands+failed), int64(len(d.plan)))
 	}
 	if failed > 0 {
 		return fmt.Errorf("could not %s %d of %s", d.action, failed, counted(stands+failed, "dead letter"))

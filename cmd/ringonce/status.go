@@ -9,12 +9,15 @@ import (
 )
 
 func newStatus() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show partitions, owners, lag, destinations and dead letters", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "status", Short: "Show partitions, owners, standbys, restores, lag, destinations and dead letters", Args: cobra.NoArgs}
 	return withRemote(cmd, func(r *remote, _ []string) error {
 		status, err := r.Status(cmd.Context())
 		if err != nil {
 			return err
 		}
-		return errors.Join(printAs(r, &status, show.Status), whole(status.Unavailable))
+		if len(status.Faults) > 0 {
+			err = errors.New("the guarantees do not hold on these topics")
+		}
+		return errors.Join(printAs(r, &status, show.Status), whole(status.Unavailable), err)
 	})
 }

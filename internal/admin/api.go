@@ -63,6 +63,7 @@ func NewAPI(cfg *config.Config, open bool, log *slog.Logger) (*API, error) {
 	}
 	route(a, "POST /v1/destinations/{name}/pause", func(r *request) (api.Destination, error) { return a.setPause(r, true) })
 	route(a, "POST /v1/destinations/{name}/resume", func(r *request) (api.Destination, error) { return a.setPause(r, false) })
+	a.routeReplays()
 	a.routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		problem(http.StatusNotFound, "there is no such route for this method; GET /v1/openapi.yaml lists them").Write(w)
 	})

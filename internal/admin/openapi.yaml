@@ -134,6 +134,73 @@ paths:
       summary: Let its deliveries go on
       parameters: [{$ref: "#/components/parameters/DestinationName"}]
       responses: {"200": {$ref: "#/components/responses/Destination"}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/rewinds:
+    post:
+      operationId: startRewind
+      summary: Read past events again under today's configuration
+      description: It answers as soon as the rewind has begun. 409 says that another is under way. After a 503, ask again with the same `id`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                id: {$ref: "#/components/schemas/ReplayID"}
+                dry_run: {type: boolean}
+                since: {$ref: "#/components/schemas/Since"}
+                until: {$ref: "#/components/schemas/Until"}
+                ranges: {$ref: "#/components/schemas/Ranges"}
+      responses: {"200": {$ref: "#/components/responses/Replay"}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/rewinds/{id}:
+    get:
+      operationId: getRewind
+      summary: How far the latest rewind or dry run is
+      parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+      responses: {"200": {$ref: "#/components/responses/Replay"}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/rewinds/cancel:
+    post:
+      operationId: cancelRewind
+      summary: End a rewind, and leave what it has done
+      requestBody: {$ref: "#/components/requestBodies/Cancellation"}
+      responses: {"200": {$ref: "#/components/responses/Replay"}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/resends:
+    post:
+      operationId: startResend
+      summary: Deliver past effects to one destination, under their old ids
+      description: It answers as soon as the resend has begun. 409 says that another is under way. After a 503, ask again with the same `id`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [destination]
+              properties:
+                id: {$ref: "#/components/schemas/ReplayID"}
+                dry_run: {type: boolean}
+                since: {$ref: "#/components/schemas/Since"}
+                until: {$ref: "#/components/schemas/Until"}
+                ranges: {$ref: "#/components/schemas/Ranges"}
+                destination: {type: string}
+                calls: {type: array, items: {type: string}}
+                types: {type: array, items: {type: string}, description: "Types or patterns. With `calls`, at most 100."}
+                force: {type: boolean, description: "Also what may be carried out twice, and what was discarded. Refused under `second_approver`."}
+      responses: {"200": {$ref: "#/components/responses/Replay"}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/resends/{id}:
+    get:
+      operationId: getResend
+      summary: How far the latest resend or dry run is
+      parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+      responses: {"200": {$ref: "#/components/responses/Replay"}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/resends/cancel:
+    post:
+      operationId: cancelResend
+      summary: End a resend, and leave what it has done
+      requestBody: {$ref: "#/components/requestBodies/Cancellation"}
+      responses: {"200": {$ref: "#/components/responses/Replay"}, default: {$ref: "#/components/responses/Problem"}}
   /v1/openapi.yaml:
     get:
       operationId: getOpenAPI
@@ -168,7 +235,14 @@ components:
                   properties: {id: {type: string}, round: {$ref: "#/components/schemas/Round"}}
               why: {$ref: "#/components/schemas/Why"}
               remote_id: {$ref: "#/components/schemas/RemoteID"}
+    Cancellation:
+      content:
+        application/json:
+          schema: {type: object, additionalProperties: false, properties: {id: {type: string, description: "Without it, whichever is under way."}}}
   responses:
+    Replay:
+      description: The rewind or the resend as it is now.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Replay"}}}
     Problem:
       description: 400 a wrong request; 401 no token or a wrong one; 403 a viewer's; 404 no such thing; 503 no answer from Kafka or from an owner.
       content:
@@ -195,7 +269,7 @@ components:
     RemoteID: {type: string, maxLength: 256, description: "Only to confirm a single letter: what the destination calls the effect."}
     Reason:
       type: string
-      enum: [key_conflict, undecodable, beyond_window, destination_unavailable, destination_rejected, outcome_unknown]
+      enum: [key_conflict, undecodable, beyond_window, destination_unavailable, destination_rejected, outcome_unknown, aged_out]
     LetterStatus: {type: string, enum: [open, requested, redriving, resolved, discarded]}
     Meaning: {type: object, additionalProperties: true, description: "The fields that are compared. A value that may be personal is `(hidden)`."}
     Counts: {type: object, additionalProperties: {type: integer}}
@@ -221,9 +295,69 @@ components:
               owner: {type: string, description: The URL of its process.}
               state: {type: string, enum: [running, restoring, stopped, unavailable]}
               lag: {type: integer, description: Offsets not yet handled.}
+              restore: {$ref: "#/components/schemas/Restore"}
+              replay: {$ref: "#/components/schemas/ReplayPart"}
+              standbys:
+                type: array
+                items:
+                  type: object
+                  required: [partition, process, state, restore]
+                  properties:
+                    partition: {type: integer}
+                    process: {type: string, description: Its URL.}
+                    state: {type: string, enum: [warming, standby]}
+                    restore: {$ref: "#/components/schemas/Restore"}
+        faults:
+          type: array
+          description: Ways in which the topics are no longer as the guarantees need.
+          items:
+            type: object
+            required: [topic, problem, fix]
+            properties: {topic: {type: string}, problem: {type: string}, fix: {type: string}}
         destinations: {type: array, items: {$ref: "#/components/schemas/Destination"}}
         dead_letters: {$ref: "#/components/schemas/Counts"}
         unavailable: {$ref: "#/components/schemas/Unavailable"}
+    Restore:
+      type: object
+      description: How far a copy of the state has come, in offsets of its changelog.
+      required: [done, left]
+      properties: {done: {type: integer}, left: {type: integer}, seconds_left: {type: integer}}
+    ReplayID: {type: string, pattern: "^[A-Za-z0-9_-]{1,64}$", description: "Makes the request safe to repeat. Without it, one is made up."}
+    Since: {type: string, description: "`start`, a time with its zone, or how long ago, like `36h`. Give this, `ranges`, or both."}
+    Until: {type: string, description: "A time, or how long ago."}
+    Ranges:
+      type: array
+      description: Only these partitions, each from an offset and up to, but without, another.
+      items:
+        type: object
+        required: [partition]
+        additionalProperties: false
+        properties: {partition: {type: integer}, from: {type: integer}, to: {type: integer}}
+    ReplayState: {type: string, enum: [running, done, canceled]}
+    Replay:
+      type: object
+      required: [id, dry_run, state, figures, partitions]
+      properties:
+        id: {type: string}
+        dry_run: {type: boolean}
+        state: {$ref: "#/components/schemas/ReplayState"}
+        figures:
+          type: object
+          description: >-
+            Records by outcome. A rewind has `replayed`, `applied`, `conflict`, `too_old`, `ignored` and `undecodable`.
+            A resend has `never_sent`, `repeated`, `forced`, `may_have_it`, `discarded`, `unfinished` and `unconfigured`.
+          additionalProperties: {type: integer}
+        partitions: {type: array, items: {$ref: "#/components/schemas/ReplayPart"}}
+    ReplayPart:
+      type: object
+      required: [partition, state, from, next, to]
+      properties:
+        partition: {type: integer}
+        state: {$ref: "#/components/schemas/ReplayState"}
+        from: {type: integer}
+        next: {type: integer}
+        to: {type: integer}
+        cut: {type: boolean, description: Kafka has deleted records that may have been meant.}
     Destination:
       type: object
       required: [name, configured, breaker_open, deliveries]

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -11,7 +12,6 @@ import (
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/peer"
-	"github.com/ringonce/ringonce/internal/stream"
 )
 
 func (a *API) status(r *request) (api.Status, error) {
@@ -19,7 +19,28 @@ func (a *API) status(r *request) (api.Status, error) {
 	if err != nil {
 		return api.Status{}, err
 	}
-	return a.statusOf(r.Context(), roles...), nil
+	var faults []api.Fault
+	standbys := make([][]peer.Answer[[]api.Standby], len(roles))
+	var asking sync.WaitGroup
+	asking.Go(func() { faults = a.peers.Faults(r.Context()) })
+	for i, role := range roles {
+		asking.Go(func() { standbys[i] = peer.AskEach(r.Context(), a.peers, peer.Standbys, role, struct{}{}) })
+	}
+	status := a.statusOf(r.Context(), roles...)
+	asking.Wait()
+	status.Faults = faults
+	for i, answers := range standbys {
+		slices.SortFunc(answers, func(a, b peer.Answer[[]api.Standby]) int { return cmp.Compare(a.Owner, b.Owner) })
+		for _, answer := range answers {
+			for _, standby := range answer.Value {
+				partition := &status.Partitions[i*int(a.kafka.Partitions())+int(standby.Partition)]
+				if standby.Process = answer.Owner; standby.Process != partition.Owner { // or it has just taken over
+					partition.Standbys = append(partition.Standbys, standby)
+				}
+			}
+		}
+	}
+	return status, nil
 }
 
 func (a *API) statusOf(ctx context.Context, roles ...string) api.Status {
@@ -34,13 +55,13 @@ func (a *API) statusOf(ctx context.Context, roles ...string) api.Status {
 	status := api.Status{Destinations: []api.Destination{}, DeadLetters: map[event.Reason]int64{}, Unavailable: missing}
 	destinations := map[string]*api.Destination{}
 	for _, r := range replies {
-		partition := api.Partition{Role: r.Role, Partition: r.Partition, Owner: r.Owner, State: r.Value.State}
+		partition := api.Partition{Role: r.Role, Partition: r.Partition, Owner: r.Owner, State: r.Value.State, Restore: r.Value.Restore, Replay: r.Value.Replay}
 		if lag, known := lags[slices.Index(roles, r.Role)][r.Partition]; known {
 			partition.Lag = &lag
 		}
 		if r.err != nil {
 			partition.State = "unavailable"
-		} else if partition.State != stream.Running {
+		} else if partition.State != api.StateRunning {
 			status.Unavailable = append(status.Unavailable, api.Unavailable{Role: r.Role, Partition: r.Partition, Error: "its state is " + partition.State})
 		}
 		status.Partitions = append(status.Partitions, partition)
@@ -76,9 +97,8 @@ func (a *API) setPause(r *request, paused bool) (none api.Destination, err error
 	if err != nil {
 		return none, err
 	}
-	noSuchName := problem(http.StatusNotFound, "the relay has no destination with this name; the names are the keys under `destinations`")
 	if !slices.Contains(roles, cluster.Relay) {
-		return none, noSuchName
+		return none, noSuchDestination()
 	}
 	replies, missing := askAll(r.Context(), a, peer.SetPause, a.placesOf(cluster.Relay), order)
 	known := 0
@@ -94,7 +114,7 @@ func (a *API) setPause(r *request, paused bool) (none api.Destination, err error
 	case len(missing) > 0:
 		return none, problem(http.StatusServiceUnavailable, "it holds on %d of %d partitions, so ask again; %s", known, len(replies), api.DescribeMissing(missing))
 	case known == 0:
-		return none, noSuchName
+		return none, noSuchDestination()
 	case known < len(replies):
 		return none, problem(http.StatusServiceUnavailable, "only the owners of %d of %d partitions know this destination; ask again once all have the same configuration", known, len(replies))
 	}
@@ -104,4 +124,8 @@ func (a *API) setPause(r *request, paused bool) (none api.Destination, err error
 		}
 	}
 	return api.Destination{Name: order.Destination, Deliveries: map[string]int64{}}, nil
+}
+
+func noSuchDestination() error {
+	return problem(http.StatusNotFound, "the relay has no destination with this name; the names are the keys under `destinations`")
 }

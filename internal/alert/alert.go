@@ -1,4 +1,4 @@
-// Package alert tells alerts.url of dead letters, and of destinations that fall behind.
+// Package alert tells alerts.url of dead letters, of destinations that fall behind, and of topics that have been changed.
 //
 // It reads the dead letters' topic as a consumer group of its own, and commits an
 // offset only once its letter has been told. So a crash or a receiver that is down
@@ -57,6 +57,9 @@ type message struct {
 	Destination    string    `json:"destination,omitempty"`
 	WaitingSince   time.Time `json:"waiting_since,omitzero"`
 	WaitingSeconds int64     `json:"waiting_seconds,omitempty"`
+
+	// For a topic that is not as the guarantees need.
+	Topic string `json:"topic,omitempty"`
 }
 
 // New takes a configuration that has alerts.url. It registers a metric, and does not connect.

@@ -27,7 +27,7 @@ func (a *Alerter) watchLetters(ctx context.Context) error {
 	}
 	clientCtx, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	// Whoever has the first partition watches the relay for all.
+	// Whoever has the first partition watches the topics and the relay for all.
 	var leads atomic.Bool
 	follow := func(gained bool) func(context.Context, *kgo.Client, map[string][]int32) {
 		return func(_ context.Context, _ *kgo.Client, changed map[string][]int32) {
@@ -53,6 +53,7 @@ func (a *Alerter) watchLetters(ctx context.Context) error {
 		return err
 	}
 	var watching sync.WaitGroup
+	watching.Go(func() { a.watchTopics(ctx, installation, client, leads.Load) })
 	if len(a.cfg.Destinations) > 0 {
 		watching.Go(func() { a.watchRelay(ctx, installation, client, leads.Load) })
 	}

@@ -99,3 +99,23 @@ func (c *Client) Decide(ctx context.Context, action Action, decision Decision) (
 func (c *Client) SetPause(ctx context.Context, destination, verb string, remark Remark) (Destination, error) {
 	return call[Destination](ctx, c, http.MethodPost, "/v1/destinations/"+segment(destination)+"/"+verb, &remark)
 }
+
+// StartRewind returns as soon as it has begun.
+func (c *Client) StartRewind(ctx context.Context, request ReplayRequest) (Replay, error) {
+	return call[Replay](ctx, c, http.MethodPost, "/v1/rewinds", &request)
+}
+
+// StartResend returns as soon as it has begun.
+func (c *Client) StartResend(ctx context.Context, request ResendRequest) (Replay, error) {
+	return call[Replay](ctx, c, http.MethodPost, "/v1/resends", &request)
+}
+
+// Replay tells how far a rewind or a resend is.
+func (c *Client) Replay(ctx context.Context, kind ReplayKind, id string) (Replay, error) {
+	return get[Replay](ctx, c, "/v1/"+string(kind)+"s/"+segment(id))
+}
+
+// CancelReplay takes an empty id for whichever is under way.
+func (c *Client) CancelReplay(ctx context.Context, kind ReplayKind, id string) (Replay, error) {
+	return call[Replay](ctx, c, http.MethodPost, "/v1/"+string(kind)+"s/cancel", &Cancellation{id})
+}

@@ -13,7 +13,44 @@ type Status struct {
 	Destinations []Destination `json:"destinations"`
 	// DeadLetters counts those that are not closed.
 	DeadLetters map[event.Reason]int64 `json:"dead_letters"`
-	Unavailable []Unavailable          `json:"unavailable,omitempty"`
+	// Faults are the ways in which the topics have changed so that the guarantees can't hold.
+	Faults      []Fault       `json:"faults,omitempty"`
+	Unavailable []Unavailable `json:"unavailable,omitempty"`
+}
+
+// Fault is something wrong with a topic, and the way out.
+type Fault struct {
+	Topic   string `json:"topic"`
+	Problem string `json:"problem"`
+	Fix     string `json:"fix"`
+}
+
+// The states of a partition at its owner, and then at a process that follows it.
+const (
+	StateRestoring = "restoring"
+	StateRunning   = "running"
+	StateStopped   = "stopped"
+	StateWarming   = "warming"
+	StateStandby   = "standby"
+)
+
+// Restore is how far a copy of a partition's state has come, in offsets of its changelog.
+type Restore struct {
+	Done int64 `json:"done"`
+	Left int64 `json:"left"`
+	// SecondsLeft is nil unless the copy is gaining.
+	SecondsLeft *int64 `json:"seconds_left,omitempty"`
+}
+
+// Percent is the share that is done.
+func (r *Restore) Percent() int64 { return 100 * r.Done / max(1, r.Done+r.Left) }
+
+// Standby is a process that follows a partition.
+type Standby struct {
+	Partition int32   `json:"partition"`
+	Process   string  `json:"process"`
+	State     string  `json:"state"`
+	Restore   Restore `json:"restore"`
 }
 
 // Partition is one role's work on one partition.
@@ -26,6 +63,10 @@ type Partition struct {
 	State string `json:"state"`
 	// Lag is nil if it is not known.
 	Lag *int64 `json:"lag,omitempty"`
+	// Restore is set while it is restoring, and Replay while a rewind or a resend is under way.
+	Restore  *Restore    `json:"restore,omitempty"`
+	Replay   *ReplayPart `json:"replay,omitempty"`
+	Standbys []Standby   `json:"standbys,omitempty"`
 }
 
 // Destination is what waits for one destination.

@@ -31,6 +31,8 @@ type Finding struct {
 	Topic    string   `json:"topic,omitempty"`
 	Problem  string   `json:"problem"`
 	Fix      string   `json:"fix"`
+	// Replaced says that another topic has taken the name of one that the state depends on.
+	Replaced bool `json:"-"`
 }
 
 func (f Finding) String() string {
@@ -46,13 +48,16 @@ type Report struct {
 	installation *Installation
 }
 
-// Failed reports whether any finding is an error.
-func (r *Report) Failed() bool {
-	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity == SeverityError })
+// Errors lists the findings that stop a role from starting.
+func (r *Report) Errors() []Finding {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Severity != SeverityError })
 }
 
+// Failed reports whether any finding is an error.
+func (r *Report) Failed() bool { return len(r.Errors()) > 0 }
+
 func (r *Report) add(severity Severity, topic, problem, fix string) {
-	r.Findings = append(r.Findings, Finding{severity, topic, problem, fix})
+	r.Findings = append(r.Findings, Finding{Severity: severity, Topic: topic, Problem: problem, Fix: fix})
 }
 
 // Check compares the cluster with what the guarantees need. It changes nothing.
@@ -84,6 +89,23 @@ func (c *Cluster) check(ctx context.Context, client *kgo.Client, report *Report)
 	if len(metadata.Topics) == 0 {
 		return nil
 	}
+	if err := c.checkTopics(ctx, admin, metadata, report); err != nil {
+		return err
+	}
+	return checkTransactions(ctx, client, report)
+}
+
+// Recheck gives the errors that have come up since the installation passed its check.
+func (in *Installation) Recheck(ctx context.Context, client *kgo.Client) ([]Finding, error) {
+	admin, report := kadm.NewClient(client), &Report{installation: in}
+	metadata, err := in.describe(ctx, admin)
+	if err == nil {
+		err = in.checkTopics(ctx, admin, metadata, report)
+	}
+	return report.Errors(), err
+}
+
+func (c *Cluster) checkTopics(ctx context.Context, admin *kadm.Client, metadata kadm.Metadata, report *Report) error {
 	configs, err := admin.DescribeTopicConfigs(ctx, metadata.Topics.Names()...)
 	if err != nil {
 		return fmt.Errorf("describe the topics' settings: %w", err)
@@ -91,6 +113,7 @@ func (c *Cluster) check(ctx context.Context, client *kgo.Client, report *Report)
 	for _, spec := range c.specs() {
 		if m := report.installation.meta; m != nil && (!metadata.Topics.Has(spec.name) || m.replaced(metadata.Topics[spec.name])) {
 			c.reportDeleted(report, spec.name)
+			report.Findings[len(report.Findings)-1].Replaced = metadata.Topics.Has(spec.name)
 		}
 		if !metadata.Topics.Has(spec.name) {
 			continue
@@ -103,7 +126,7 @@ func (c *Cluster) check(ctx context.Context, client *kgo.Client, report *Report)
 		c.checkPartitions(topic, metadata.Topics[spec.name].Partitions, len(metadata.Brokers))
 		c.checkSettings(topic)
 	}
-	return checkTransactions(ctx, client, report)
+	return nil
 }
 
 // NewInstallation is the way out when what must not change has changed.

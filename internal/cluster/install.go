@@ -170,6 +170,18 @@ func (c *Cluster) Existing(ctx context.Context) (*Installation, error) {
 	return c.checked(ctx, slog.New(slog.DiscardHandler))
 }
 
+// Known returns an installation that may have failed its checks since it was made, so that an operator can still look into it.
+func (c *Cluster) Known(ctx context.Context) (*Installation, error) {
+	report, err := c.Check(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if m := report.installation.meta; m == nil || m.Partitions != c.cfg.Kafka.Partitions || m.bucket() != c.cfg.Dedup.Bucket.Truncate(time.Microsecond) {
+		return nil, refusal(report.Errors()[0].String())
+	}
+	return report.installation, nil
+}
+
 func (c *Cluster) checked(ctx context.Context, log *slog.Logger) (*Installation, error) {
 	report, err := c.Check(ctx)
 	if err != nil {

@@ -61,7 +61,7 @@ type Progress struct {
 	Next, End int64
 }
 
-// ProgressOf leaves out what Kafka does not tell.
+// ProgressOf leaves out what Kafka does not tell, and partitions that were added.
 func (c *Cluster) ProgressOf(ctx context.Context, client *kgo.Client, role string) map[int32]Progress {
 	input := c.Topics.Events
 	if role == Relay {
@@ -78,7 +78,7 @@ func (c *Cluster) ProgressOf(ctx context.Context, client *kgo.Client, role strin
 		if !known {
 			next.At = -1
 		}
-		if end.Err == nil && next.Err == nil {
+		if end.Err == nil && next.Err == nil && end.Partition < c.Partitions() {
 			all[end.Partition] = Progress{next.At, end.Offset}
 		}
 	})

@@ -58,6 +58,13 @@ func (in *Installation) Secret() []byte { return in.meta.Secret }
 // Replaced reports whether a topic is another than the installation was made with.
 func (in *Installation) Replaced(topic kadm.TopicDetail) bool { return in.meta.replaced(topic) }
 
+// TopicID is that of the input or the changelog of a role, when the installation was made.
+func (in *Installation) TopicID(topic string) (id [16]byte) {
+	raw, _ := hex.DecodeString(in.meta.TopicIDs[topic]) // with any other text the topic counts as replaced
+	copy(id[:], raw)
+	return id
+}
+
 // readMeta returns nil if the topic is empty.
 func (c *Cluster) readMeta(ctx context.Context, client *kgo.Client) (*meta, error) {
 	bounds, err := BoundsOf(ctx, client, c.Topics.Meta, 0)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -23,15 +24,15 @@ type Reader struct {
 
 // NewReader starts at an offset. One that is outside the log is an error from
 // Poll, never a silent jump.
-func (c *Cluster) NewReader(topic string, partition int32, offset int64) (*Reader, error) {
-	client, err := c.Client(
+func (c *Cluster) NewReader(topic string, partition int32, offset int64, options ...kgo.Opt) (*Reader, error) {
+	client, err := c.Client(append([]kgo.Opt{
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().At(offset)}}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.KeepControlRecords(),
 		kgo.FetchMaxPartitionBytes(fetchBytes),
 		// A session gains nothing for one partition, and a broker has few to give.
 		kgo.DisableFetchSessions(),
-	)
+	}, options...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -89,6 +90,19 @@ func BoundsOf(ctx context.Context, client *kgo.Client, topic string, partition i
 func EndOf(ctx context.Context, client *kgo.Client, topic string, partition int32) (int64, error) {
 	const latest = -1
 	return listOffset(ctx, client, topic, partition, latest)
+}
+
+// OffsetAt is the first offset written at the given time or later, or else the end.
+func OffsetAt(ctx context.Context, client *kgo.Client, topic string, partition int32, at time.Time) (int64, error) {
+	end, err := EndOf(ctx, client, topic, partition) // first, or a record that comes in between would be passed over
+	if err != nil {
+		return 0, err
+	}
+	offset, err := listOffset(ctx, client, topic, partition, max(0, at.UnixMilli()))
+	if offset < 0 {
+		offset = end
+	}
+	return offset, err
 }
 
 func listOffset(ctx context.Context, client *kgo.Client, topic string, partition int32, which int64) (int64, error) {

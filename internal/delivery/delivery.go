@@ -14,6 +14,7 @@
 package delivery
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/ringonce/ringonce/internal/event"
@@ -78,6 +79,8 @@ type Delivery struct {
 	Attempts []Attempt
 	// HasLetter says that it has been a dead letter.
 	HasLetter bool
+	// Resends counts the times that a person has had it sent again after it had finished.
+	Resends int
 
 	// Wait is what the age limit counts from.
 	Wait Wait
@@ -288,6 +291,40 @@ func (d *Delivery) Redrive(now Wait) {
 	d.State, d.Tries, d.Wait, d.Due = Pending, 0, now, now.Since
 }
 
+// Forgotten stands for a delivery that has been swept, and may have been made at any time since its effect was written.
+func Forgotten(effect *event.Published, written time.Time) *Delivery {
+	d := New(effect, Wait{Since: written})
+	d.State = Delivered
+	return d
+}
+
+// IsRemembered reports whether the destination would know a finished delivery again, from a request that starts by the given time.
+func (d *Delivery) IsRemembered(p Policy, startsBy time.Time) bool {
+	again := *d
+	again.Resend(Wait{}, false)
+	return again.safeToSend(p, startsBy.Add(p.Timeout))
+}
+
+// Resend is a redrive of a finished delivery, which then waits for [Delivery.Start]. Unless it
+// is forced, it goes only while the destination remembers the key, and is unknown after that.
+func (d *Delivery) Resend(now Wait, forced bool) {
+	if d.firstSent.IsZero() {
+		d.firstSent = d.Received // it came there by a way that left no trace here
+	}
+	d.Redrive(now)
+	d.doubt, d.Finished, d.Due = !forced, time.Time{}, time.Time{}
+	d.Resends++
+}
+
+// StandBack undoes [Delivery.Start], unless it has been tried. It reports whether it did.
+func (d *Delivery) StandBack() bool {
+	if d.State != Pending || d.Due.IsZero() || d.HasLetter {
+		return false
+	}
+	d.Due = time.Time{}
+	return true
+}
+
 // Settle ends a delivery that is not under way on a person's word, as Delivered or Discarded.
 func (d *Delivery) Settle(as State, now Wait, remoteID string) {
 	d.Wait = now
@@ -295,7 +332,7 @@ func (d *Delivery) Settle(as State, now Wait, remoteID string) {
 }
 
 func (d *Delivery) finish(as State, now time.Time, remoteID string) {
-	d.State, d.Finished, d.RemoteID, d.Due, d.Claim = as, now, remoteID, time.Time{}, 0
+	d.State, d.Finished, d.RemoteID, d.Due, d.Claim = as, now, cmp.Or(remoteID, d.RemoteID), time.Time{}, 0
 }
 
 // Reason says which kind of dead letter a delivery that needs a person is.

@@ -22,6 +22,7 @@ func (d *Delivery) Encode() []byte {
 	w.Bool(d.HasLetter)
 	w.Bool(d.doubt)
 	w.Time(d.firstSent)
+	w.Uint(uint64(d.Resends))
 	w.Uint(uint64(len(d.Attempts)))
 	for _, a := range d.Attempts {
 		w.Int(a.Time.UnixMicro() - d.Received.UnixMicro())
@@ -64,7 +65,7 @@ func Decode(value []byte) (*Delivery, error) {
 	d, r := readHead(value)
 	r.Fixed(d.Effect[:])
 	d.Type, d.Received, d.RemoteID, d.Requests, d.HasLetter, d.doubt = event.ReadType(r), r.Time(), r.Text(), int(r.Uint()), r.Bool(), r.Bool()
-	d.firstSent = r.Time()
+	d.firstSent, d.Resends = r.Time(), int(r.Uint())
 	for range r.Count() {
 		a := Attempt{d.Received.Add(time.Duration(r.Int()) * time.Microsecond), r.Bool(), Result(r.Byte()), int(r.Uint()), r.Text()}
 		if a.Result > Absent {

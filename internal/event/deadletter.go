@@ -8,7 +8,7 @@ import (
 // Reason says why something became a dead letter.
 type Reason string
 
-// The reasons. The processor gives the first three, and the relay the others.
+// The reasons. The processor gives the first three, the relay the next three, and either the last.
 const (
 	KeyConflict            Reason = "key_conflict"
 	Undecodable            Reason = "undecodable"
@@ -16,11 +16,12 @@ const (
 	DestinationUnavailable Reason = "destination_unavailable"
 	DestinationRejected    Reason = "destination_rejected"
 	OutcomeUnknown         Reason = "outcome_unknown"
+	AgedOut                Reason = "aged_out"
 )
 
 // Reasons lists them all.
 func Reasons() []Reason {
-	return []Reason{KeyConflict, Undecodable, BeyondWindow, DestinationUnavailable, DestinationRejected, OutcomeUnknown}
+	return []Reason{KeyConflict, Undecodable, BeyondWindow, DestinationUnavailable, DestinationRejected, OutcomeUnknown, AgedOut}
 }
 
 // DeadLetter is a record that gave no effect, or an effect that was not delivered. It needs a person.

@@ -250,6 +250,14 @@ func (k *Keyer) DeliveryLetterID(destination string, partition int32, offset int
 	return publicID("dl_", k.end())
 }
 
+// GapLetterID derives the id of a dead letter about offsets that were deleted unread.
+func (k *Keyer) GapLetterID(topic string, partition int32, from int64) string {
+	k.begin(hashOfDeadLetter, string(AgedOut), topic)
+	k.input.Int(int64(partition))
+	k.input.Int(from)
+	return publicID("dl_", k.end())
+}
+
 func publicID(prefix string, input []byte) string {
 	sum := sha256.Sum256(input)
 	return prefix + hex.EncodeToString(sum[:16])

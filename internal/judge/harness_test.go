@@ -13,9 +13,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/config"
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/store"
+	"github.com/ringonce/ringonce/internal/stream"
 )
 
 const (
@@ -46,18 +48,21 @@ type partition struct {
 	input    []*kgo.Record
 	output   []*kgo.Record
 	verdicts []event.Verdict
+	figures  api.Figures
 }
 
 const twilioConfig = "kafka: {partitions: 1, default_source: voice}\nsources: {voice: {provider: twilio, secrets: []}}"
 
 func newPartition(t require.TestingT, db *store.DB, settings string) *partition {
-	p := &partition{Partition: db.Partition(0), t: t, wall: start}
+	p := &partition{Partition: db.Partition(0), t: t, wall: start, figures: api.Figures{}}
 	require.NoError(t, p.Wipe())
 	p.restart(settings)
 	return p
 }
 
 func (p *partition) Produce(record *kgo.Record) { p.output = append(p.output, record) }
+
+func (p *partition) Count(_ string, outcome api.Outcome) { p.figures[outcome]++ }
 
 func (p *partition) restart(settings string) {
 	cfg, err := config.Parse("test", []byte(settings))
@@ -103,9 +108,9 @@ func (p *partition) idle(d time.Duration) {
 }
 
 func (p *partition) rewind() []event.Verdict {
-	p.verdicts = nil
+	p.verdicts, p.figures = nil, api.Figures{}
 	for _, record := range p.input {
-		require.NoError(p.t, p.task.Replay(record))
+		require.NoError(p.t, p.task.Replay(stream.Job{ID: "rewind"}, record))
 	}
 	p.commit()
 	return p.verdicts

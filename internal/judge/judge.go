@@ -37,3 +37,8 @@ func New(cfg *config.Config, kafka *cluster.Cluster, log *slog.Logger, registry 
 		waits:  &waits{byToken: map[string]*wait{}},
 	}
 }
+
+// Silent is for work that is not real. It logs nothing, and no metric shows it.
+func Silent(cfg *config.Config, kafka *cluster.Cluster) *Judge {
+	return New(cfg, kafka, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
+}

@@ -1,13 +1,12 @@
 package judge
 
 import (
-	"log/slog"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/config"
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/store"
@@ -45,6 +44,8 @@ type offlineTx struct {
 
 func (tx *offlineTx) Produce(record *kgo.Record) { tx.produced = append(tx.produced, record) }
 
+func (*offlineTx) Count(string, api.Outcome) {}
+
 // NewOffline reaches neither Kafka nor the disk.
 func NewOffline(cfg *config.Config, keyer *event.Keyer, now time.Time) (*Offline, error) {
 	alone := *cfg
@@ -58,7 +59,7 @@ func NewOffline(cfg *config.Config, keyer *event.Keyer, now time.Time) (*Offline
 		return nil, err
 	}
 	o := &Offline{db: db, tx: &offlineTx{Partition: db.Partition(0)}, now: now}
-	o.task, err = New(&alone, kafka, slog.New(slog.DiscardHandler), prometheus.NewRegistry()).Open(keyer, 0, o.tx, func() time.Time { return o.now })
+	o.task, err = Silent(&alone, kafka).Open(keyer, 0, o.tx, func() time.Time { return o.now })
 	return o, err
 }
 

@@ -31,18 +31,29 @@ func (t *Task) Redrive(l *letters.Letter, published []byte) error {
 	}
 	t.tx.Produce(&kgo.Record{
 		Topic: t.kafka.Topics.Events, Partition: t.partition, Key: []byte(l.Subject), Value: published,
-		Headers: []kgo.RecordHeader{{Key: redriveHeader, Value: t.signRedrive(published)}},
+		Headers: []kgo.RecordHeader{{Key: redriveHeader, Value: signRedrive(t.keyer, published)}},
 	})
 	return nil
 }
 
-func (t *Task) signRedrive(letter []byte) []byte { return t.keyer.Sign([]byte(redriveHeader), letter) }
+func signRedrive(keyer *event.Keyer, letter []byte) []byte {
+	return keyer.Sign([]byte(redriveHeader), letter)
+}
 
 // isRedrive leaves a forged one to be judged as any other record.
-func (t *Task) isRedrive(record *kgo.Record) bool {
+func isRedrive(keyer *event.Keyer, record *kgo.Record) bool {
 	return slices.ContainsFunc(record.Headers, func(header kgo.RecordHeader) bool {
-		return header.Key == redriveHeader && hmac.Equal(header.Value, t.signRedrive(record.Value))
+		return header.Key == redriveHeader && hmac.Equal(header.Value, signRedrive(keyer, record.Value))
 	})
+}
+
+// Approval gives the letter that a record of the events topic approves, or nil if it is no approval.
+func Approval(keyer *event.Keyer, record *kgo.Record) (*event.DeadLetter, error) {
+	if !isRedrive(keyer, record) {
+		return nil, nil
+	}
+	var approved event.DeadLetter
+	return &approved, json.Unmarshal(record.Value, &approved)
 }
 
 // Settle implements [letters.Executor]. What a person has discarded, no rewind applies.
@@ -79,11 +90,7 @@ func (t *Task) resolve(id, why string) error {
 	return errors.Join(err, t.release(ref))
 }
 
-func (t *Task) handleRedrive(record *kgo.Record) error {
-	var approved event.DeadLetter
-	if err := json.Unmarshal(record.Value, &approved); err != nil {
-		return err
-	}
+func (t *Task) handleRedrive(approved *event.DeadLetter) error {
 	l, err := t.letters.Get(approved.ID)
 	if err != nil || l == nil || l.Status != api.Redriving || l.Round != approved.Round {
 		return err
@@ -140,13 +147,17 @@ func (t *Task) overrule(d *delivery, reason event.Reason) error {
 	case found.Refused:
 		c.receipts.Overrule(d.key, d.meaning, t.clock.now)
 		verdict, err = t.apply(d, c)
-	case found.Match == dedup.Same: // another letter of its key was approved first
+	// Another letter of its key was approved first. One that only adds to what stands is a correction like any other.
+	case found.Match == dedup.Same && (reason == event.BeyondWindow || found.Standing.Covers(d.meaning)):
 		c.receipts.Overrule(d.key, found.Standing.With(d.meaning), t.clock.now)
 		verdict, err = t.judgeCopy(d, c, found)
 	case reason == event.BeyondWindow: // it was approved as a first, not as a correction
 		verdict, err = event.VerdictConflict, t.writeConflict(d, c, found)
 	default:
 		chosen := found.Standing.ReplacedBy(d.meaning)
+		if found.Match == dedup.Same {
+			chosen = found.Standing.With(d.meaning)
+		}
 		c.receipts.Overrule(d.key, chosen, t.clock.now)
 		err = t.emit(c, c.Correct(t.calls.rules, t.clock.now, d.Event, found.Standing, chosen))
 		verdict = c.verdictFor(d.key)

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/dedup"
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/letters"
 	"github.com/ringonce/ringonce/internal/lifecycle"
@@ -21,11 +22,17 @@ const (
 	tracePrefix    = "i"
 )
 
+// Transaction is [stream.Tx].
+type Transaction interface {
+	letters.Transaction
+	Count(rewind string, outcome api.Outcome)
+}
+
 // Task is the work on one partition.
 type Task struct {
 	*Judge
 	partition int32
-	tx        letters.Transaction
+	tx        Transaction
 	keyer     *event.Keyer
 	clock     *clock
 	window    *dedup.Window
@@ -38,7 +45,7 @@ type Task struct {
 }
 
 // Open starts on the state that tx holds.
-func (j *Judge) Open(keyer *event.Keyer, partition int32, tx letters.Transaction, wall func() time.Time) (*Task, error) {
+func (j *Judge) Open(keyer *event.Keyer, partition int32, tx Transaction, wall func() time.Time) (*Task, error) {
 	t := &Task{Judge: j, partition: partition, tx: tx, keyer: keyer, marks: &marks{store: tx, keep: j.cfg.Dedup.Window}}
 	var err error
 	if t.clock, err = openClock(tx, wall); err != nil {
@@ -65,12 +72,21 @@ const maxHeldOverhead = 128 << 10
 // Handle judges the next record.
 func (t *Task) Handle(record *kgo.Record) error {
 	t.clock.observe(record.Timestamp)
-	if t.isRedrive(record) {
-		return t.handleRedrive(record)
+	if approved, err := Approval(t.keyer, record); err != nil {
+		return err
+	} else if approved != nil {
+		return t.handleRedrive(approved)
 	}
 	d := t.read(record)
 	d.awaitedAs = source.AwaitedAs(record)
-	return t.judge(d)
+	err := t.judge(d)
+	t.countArrival(d)
+	return err
+}
+
+// Lose tells of events that Kafka deleted before they were read.
+func (t *Task) Lose(from, to int64) error {
+	return t.letters.FileGap(t.kafka.Topics.Events, from, to, "have their senders repeat them, or fetch them from the provider and import them, and raise kafka.events_retention")
 }
 
 // CaughtUp lets the wall clock move the partition's clock.
@@ -80,7 +96,7 @@ func (t *Task) CaughtUp(asOf time.Time) { t.clock.catchUp(asOf) }
 func (t *Task) Finish() (time.Time, error) {
 	now := t.clock.now
 	if now.IsZero() {
-		return time.Time{}, nil // no record yet, ever
+		return t.letters.Finish() // no record yet, ever
 	}
 	due, err := t.calls.finish(now)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/dedup"
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/source"
 )
@@ -24,9 +25,14 @@ type delivery struct {
 	awaitedAs string
 	effectIDs []string
 
+	// rewind is the id of the one that is reading it again, if any.
+	rewind string
+
 	verdict event.Verdict
-	// undecodable says that it has given such a dead letter.
-	undecodable bool
+	// undecodable and conflictFiled say that it has given such a dead letter.
+	undecodable, conflictFiled bool
+	// tooOld says that it may have outlived its receipt.
+	tooOld bool
 }
 
 func (t *Task) read(record *kgo.Record) *delivery {
@@ -61,7 +67,7 @@ func (t *Task) judge(d *delivery) error {
 	switch {
 	case len(d.parts) > 0:
 		for i := range d.parts {
-			t.send(&d.parts[i])
+			t.send(&d.parts[i], d.rewind)
 		}
 		t.report.forwarded += len(d.parts)
 	case d.Ignored():
@@ -89,7 +95,7 @@ func (t *Task) belongsHere(key []byte) bool {
 
 // forward mends the choice of a producer with another partitioner than ours.
 func (t *Task) forward(d *delivery) {
-	t.send(&d.Delivery)
+	t.send(&d.Delivery, d.rewind)
 	if t.belongsHere(d.record.Key) {
 		t.marks.set(d.record.Offset, mark{kind: markSettled, set: t.clock.now})
 	}
@@ -97,7 +103,14 @@ func (t *Task) forward(d *delivery) {
 }
 
 // send writes a delivery to its subject's partition of the events topic.
-func (t *Task) send(d *source.Delivery) { t.tx.Produce(t.kafka.ToEvents(d.Record(t.keyer))) }
+func (t *Task) send(d *source.Delivery, rewind string) {
+	record := t.kafka.ToEvents(d.Record(t.keyer))
+	if rewind != "" {
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: rewindHeader, Value: []byte(rewind)})
+		t.tx.Count(rewind, api.Forwarded)
+	}
+	t.tx.Produce(record)
+}
 
 func (t *Task) judgeEvent(d *delivery) error {
 	now := t.clock.now
@@ -165,7 +178,7 @@ func (t *Task) sendClaims(d *delivery) error {
 		if claim.Err != nil {
 			problems = append(problems, claim.Err)
 		} else {
-			t.send(&claim)
+			t.send(&claim, "")
 		}
 	}
 	if len(problems) > 0 {

@@ -97,6 +97,9 @@ func (l *Letter) whoDid(action api.Action, round int) (string, bool) {
 }
 
 func (b *Book) carryOut(order *Order, l *Letter, published []byte, role Executor) (err error) {
+	if l.Reason == event.AgedOut {
+		role = gapKeeper{}
+	}
 	to := api.Requested
 	switch order.Action {
 	case api.Request:

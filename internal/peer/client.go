@@ -10,8 +10,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -86,6 +88,27 @@ func Ask[In, Out any](ctx context.Context, c *Client, question Question[In, Out]
 			return answer, err
 		}
 	}
+}
+
+// AskEach asks each of a role's processes once, and leaves out those that do not answer.
+func AskEach[In, Out any](ctx context.Context, c *Client, question Question[In, Out], role string, in In) []Answer[Out] {
+	body, err := json.Marshal(in)
+	members, membersErr := c.members(ctx, role, time.Now().Add(-askAgainAfter))
+	if err != nil || membersErr != nil {
+		return nil
+	}
+	answers := make([]Answer[Out], len(members))
+	var asking sync.WaitGroup
+	for i, member := range members {
+		asking.Go(func() {
+			text, err := c.post(ctx, member.Address, pathOf(Place{role, anyPartition}, string(question)), body)
+			if err == nil && json.Unmarshal(text, &answers[i].Value) == nil {
+				answers[i].Owner = member.Address
+			}
+		})
+	}
+	asking.Wait()
+	return slices.DeleteFunc(answers, func(answer Answer[Out]) bool { return answer.Owner == "" })
 }
 
 func (c *Client) askOnce(ctx context.Context, place Place, path string, body []byte, since time.Time) (text []byte, owner string, err error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
 )
 
@@ -32,7 +33,7 @@ func (c *Client) connect(ctx context.Context) (*connection, error) {
 		if conn := c.connection.Load(); conn != nil {
 			return conn, nil
 		}
-		installation, err := c.kafka.Existing(ctx)
+		installation, err := c.kafka.Known(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -110,4 +111,17 @@ func (c *Client) Lags(ctx context.Context, role string) map[int32]int64 {
 		}
 	}
 	return lags
+}
+
+// Faults gives what has gone wrong with the topics, as far as Kafka tells.
+func (c *Client) Faults(ctx context.Context) (faults []api.Fault) {
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return nil
+	}
+	findings, _ := conn.Recheck(ctx, conn.client)
+	for _, f := range findings {
+		faults = append(faults, api.Fault{Topic: f.Topic, Problem: f.Problem, Fix: f.Fix})
+	}
+	return faults
 }

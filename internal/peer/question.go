@@ -13,6 +13,7 @@ import (
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/stream"
 )
 
 // Question is the name of something that can be asked with an In, and is answered with an Out.
@@ -29,13 +30,25 @@ const (
 	Verdict Question[string, api.Verdict] = "verdict"
 	// SetPause is for the relay. The answer says whether it knows the destination.
 	SetPause Question[PauseOrder, bool] = "pause"
+
+	// The last two of these take a job's id.
+	StartReplay    Question[stream.Order, stream.Progress] = "replay"
+	ReplayProgress Question[string, stream.Progress]       = "replay-progress"
+	CancelReplay   Question[string, stream.Progress]       = "replay-cancel"
+	// TakeParcel is for the processor, in a dry run.
+	TakeParcel Question[stream.Parcel, struct{}] = "parcel"
+	// Standbys is for each process, whatever it owns.
+	Standbys Question[struct{}, []api.Standby] = "standbys"
 )
 
-// Summary is a partition's part of the status. One that is not running has only its State.
+// Summary is a partition's part of the status. One that is not running has only its State, and Restore.
 type Summary struct {
 	State        string                 `json:"state"`
 	DeadLetters  map[event.Reason]int64 `json:"dead_letters"`
 	Destinations []api.Destination      `json:"destinations"`
+	Restore      *api.Restore           `json:"restore,omitempty"`
+	// Replay is set while one is under way.
+	Replay *api.ReplayPart `json:"replay,omitempty"`
 }
 
 // Search is for letters by their ids.
@@ -55,6 +68,9 @@ type Place struct {
 	Role      string
 	Partition int32
 }
+
+// anyPartition is in the path of a question to a process.
+const anyPartition = -1
 
 const (
 	timeHeader      = "Ringonce-Peer-Time"

@@ -30,11 +30,13 @@ type Server struct {
 	*http.ServeMux
 	role   string
 	member *stream.Member
+	// parcelBytes is the limit of that question.
+	parcelBytes int64
 }
 
 // NewServer answers the questions that all roles share. secondApprover holds whatever the asker's own configuration says.
 func NewServer(role string, member *stream.Member, secondApprover bool) *Server {
-	s := &Server{http.NewServeMux(), role, member}
+	s := &Server{ServeMux: http.NewServeMux(), role: role, member: member}
 	Serve(s, Summarize, s.summarize)
 	ServeInTask(s, Timeline, Task.Timeline)
 	ServeInTask(s, ListLetters, func(t Task, filter api.LetterFilter) (api.LetterPage, error) { return t.Letters().List(filter) })
@@ -45,7 +47,19 @@ func NewServer(role string, member *stream.Member, secondApprover bool) *Server 
 		order.SecondApprover = order.SecondApprover || secondApprover
 		return t.Letters().Decide(&order, t)
 	})
+	Serve(s, StartReplay, member.StartReplay)
+	Serve(s, ReplayProgress, member.ReplayProgress)
+	Serve(s, CancelReplay, member.CancelReplay)
+	Serve(s, Standbys, func(context.Context, int32, struct{}) ([]api.Standby, error) { return member.Standbys(), nil })
 	return s
+}
+
+// TakeParcels is for a role whose dry runs forward records of up to the given size.
+func (s *Server) TakeParcels(recordBytes int) {
+	s.parcelBytes = 2 * int64(recordBytes) // as JSON
+	Serve(s, TakeParcel, func(ctx context.Context, partition int32, parcel stream.Parcel) (struct{}, error) {
+		return struct{}{}, s.member.TakeParcel(ctx, partition, parcel)
+	})
 }
 
 func (s *Server) summarize(ctx context.Context, partition int32, _ struct{}) (Summary, error) {
@@ -59,9 +73,14 @@ func (s *Server) summarize(ctx context.Context, partition int32, _ struct{}) (Su
 	})
 	switch state := s.member.State(partition); {
 	case err == nil:
-		summary.State = stream.Running
+		summary.State = api.StateRunning
+		if progress, err := s.member.ReplayProgress(ctx, partition, ""); err == nil && progress.Part.State == api.ReplayRunning {
+			summary.Replay = &progress.Part
+		}
 		return *summary, nil
-	case errors.Is(err, stream.ErrNotRunning) && state != "" && state != stream.Running:
+	case errors.Is(err, stream.ErrNotRunning) && state == api.StateRestoring:
+		return Summary{State: state, Restore: new(s.member.Restore(partition))}, nil
+	case errors.Is(err, stream.ErrNotRunning) && state == api.StateStopped:
 		return Summary{State: state}, nil
 	default:
 		return Summary{}, err
@@ -86,7 +105,11 @@ func ServeInTask[T stream.Task, In, Out any](s *Server, question Question[In, Ou
 // Serve answers for partitions that this process owns. After an error the question is asked again.
 func Serve[In, Out any](s *Server, question Question[In, Out], answer func(ctx context.Context, partition int32, in In) (Out, error)) {
 	s.HandleFunc("POST "+Prefix(s.role)+string(question)+"/{partition}", func(w http.ResponseWriter, r *http.Request) {
-		body, ok := s.authenticate(w, r)
+		limit := int64(maxQuestionBytes)
+		if string(question) == string(TakeParcel) {
+			limit += s.parcelBytes
+		}
+		body, ok := s.authenticate(w, r, limit)
 		if !ok {
 			return
 		}
@@ -96,7 +119,7 @@ func Serve[In, Out any](s *Server, question Question[In, Out], answer func(ctx c
 			http.Error(w, "it can't read the question; do all processes run the same release?", http.StatusBadRequest)
 			return
 		}
-		if s.member.State(int32(partition)) == "" {
+		if string(question) != string(Standbys) && s.member.State(int32(partition)) == "" {
 			http.Error(w, "it does not own the partition", http.StatusMisdirectedRequest)
 			return
 		}
@@ -112,13 +135,13 @@ func Serve[In, Out any](s *Server, question Question[In, Out], answer func(ctx c
 	})
 }
 
-func (s *Server) authenticate(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
+func (s *Server) authenticate(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, bool) {
 	installation := s.member.Installation()
 	if installation == nil {
 		http.Error(w, "it has not reached Kafka yet", http.StatusServiceUnavailable)
 		return nil, false
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxQuestionBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	sentAt := r.Header.Get(timeHeader)
 	seconds, _ := strconv.ParseInt(sentAt, 10, 64) // what is no number is long ago
 	switch {

@@ -77,8 +77,8 @@ func (q *queue) explainUnknown(d *delivery.Delivery, last string) string {
 	if q.policy.KeyLifetime > 0 {
 		detail = fmt.Sprintf("a request may have arrived, and key_lifetime (%s) is over", span.Format(q.policy.KeyLifetime))
 	}
-	if attempt := d.Attempts[len(d.Attempts)-1]; attempt.Lookup {
-		detail += "; at the lookup, " + attempt.Summary()
+	if last := len(d.Attempts) - 1; last >= 0 && d.Attempts[last].Lookup {
+		detail += "; at the lookup, " + d.Attempts[last].Summary()
 	}
 	return detail
 }

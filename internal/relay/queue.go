@@ -111,23 +111,24 @@ func (q *queue) effectOf(it *item) (*event.Published, error) {
 	return decodePayload(value)
 }
 
-// firstInLane finds a call's first unfinished delivery from an offset on.
-func (q *queue) firstInLane(from place) (first place, found bool, err error) {
-	err = q.tx.Scan(payloadKey(q.name, from), after(laneOf(q.name, from.subject)), func(key, _ []byte) bool {
-		first, found = place{from.subject, offsetAtEnd(key)}, true
+// firstInLane finds a call's first unfinished delivery.
+func (q *queue) firstInLane(subject event.SubjectID) (first place, found bool, err error) {
+	lane := laneOf(q.name, subject)
+	err = q.tx.Scan(lane, after(lane), func(key, _ []byte) bool {
+		first, found = place{subject, offsetAtEnd(key)}, true
 		return false
 	})
 	return first, found, err
 }
 
-func (q *queue) add(at place, effect *event.Published) error {
-	_, blocked, err := q.firstInLane(place{subject: at.subject})
-	it := &item{place: at, Delivery: delivery.New(effect, q.at(q.tx.Now())), effect: effect}
+// enqueue takes a delivery that has its effect, and starts it unless its call has one already.
+func (q *queue) enqueue(it *item) error {
+	_, blocked, err := q.firstInLane(it.subject)
 	if !blocked {
 		it.Start(it.Wait)
 	}
-	q.loaded[at] = it
-	q.tx.Set(payloadKey(q.name, at), encodePayload(effect))
+	q.loaded[it.place] = it
+	q.tx.Set(payloadKey(q.name, it.place), encodePayload(it.effect))
 	return err
 }
 
@@ -159,7 +160,7 @@ func (q *queue) followUp(it *item, answer string) error {
 		return nil
 	}
 	q.tx.Delete(payloadKey(q.name, it.place))
-	at, found, err := q.firstInLane(place{it.subject, it.offset + 1})
+	at, found, err := q.firstInLane(it.subject) // a resend may have put one before it
 	if err != nil || !found {
 		return err
 	}

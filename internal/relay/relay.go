@@ -4,7 +4,7 @@
 // Reading the outbox never waits for a destination: each effect is copied to the
 // queue of every destination that takes it, in the partition's state. What always holds:
 //
-//  1. Only the first unfinished delivery of a call in a queue is ever sent.
+//  1. A call has one delivery in a queue that is scheduled or under way. When that ends, its earliest unfinished one follows.
 //  2. A request is made only after its claim has committed.
 //  3. Memory holds only the requests that a destination's gate has let through.
 //
@@ -62,9 +62,12 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 	}
 	r.member = stream.NewMember(cfg, stream.Role{
 		Name: cluster.Relay, Input: kafka.Topics.Outbox, Changelog: kafka.Topics.RelayChangelog, Outputs: []string{kafka.Topics.Dead},
-		IfLost: "their effects will reach no destination, so raise kafka.outbox_retention", Log: log, Metrics: registry,
+		ReplayName: string(api.Resend), Log: log, Metrics: registry,
 		Open: func(installation *cluster.Installation, partition int32, tx *stream.Tx) (stream.Task, error) {
 			return r.open(installation.NewKeyer(), partition, tx, func(name string) int64 { return installation.StartOf(name, partition) })
+		},
+		Rehearse: func(installation *cluster.Installation, partition int32, tx *stream.Tx) (stream.Replayer, error) {
+			return &selector{Relay: r, tx: tx, keyer: installation.NewKeyer()}, nil
 		},
 	})
 	r.peers = peer.NewServer(cluster.Relay, r.member, cfg.Admin.SecondApprover)

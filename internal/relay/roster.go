@@ -1,9 +1,9 @@
 package relay
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -24,15 +24,15 @@ func (t *task) readQueues(startOf func(destination string) int64) (queues []*que
 		q.gate, q.policy, q.next = g, g.Policy(), startOf(g.Name)
 		queues = append(queues, q)
 	}
-	scanErr := t.tx.Scan([]byte{queuePrefix}, []byte{queuePrefix + 1}, func(key, value []byte) bool {
-		i := slices.IndexFunc(queues, func(q *queue) bool { return q.name == string(key[1:]) })
+	ledgers, err := readLedgers(t.tx)
+	for _, name := range slices.Sorted(maps.Keys(ledgers)) {
+		i := slices.IndexFunc(queues, func(q *queue) bool { return q.name == name })
 		if i < 0 {
-			i, queues = len(queues), append(queues, t.newQueue(string(key[1:])))
+			i, queues = len(queues), append(queues, t.newQueue(name))
 		}
-		queues[i].storedLedger = bytes.Clone(value)
-		queues[i].ledger, err = decodeLedger(value)
-		return err == nil
-	})
+		queues[i].ledger = ledgers[name]
+		queues[i].storedLedger = queues[i].encode()
+	}
 	absent := queues[len(t.gates):]
 	for _, q := range queues[:len(t.gates)] {
 		q.takeUp(absent)
@@ -42,7 +42,7 @@ func (t *task) readQueues(startOf func(destination string) int64) (queues []*que
 			t.log.Warn("effects wait for a destination that is not in the configuration; put it back to deliver them", "destination", q.name, "partition", t.partition)
 		}
 	}
-	return queues, cmp.Or(err, scanErr)
+	return queues, err
 }
 
 // takeUp keeps a destination that was renamed, or has come back, from being sent what it may have.

@@ -2,10 +2,12 @@ package relay
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"time"
 
+	"github.com/ringonce/ringonce/dedup"
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/delivery"
 	"github.com/ringonce/ringonce/internal/event"
@@ -20,6 +22,7 @@ const (
 	duePrefix      = 't' // destination, time, place: a delivery that is scheduled
 	agePrefix      = 'a' // destination, time, place: since when one has waited
 	claimPrefix    = 's' // destination, time, place: one whose request is under way
+	sweptPrefix    = 'f' // destination: the outbox offset before which its deliveries may have been swept
 
 	version = 1
 )
@@ -121,4 +124,40 @@ func decodeLedger(value []byte) (ledger, error) {
 		l.pause = &api.Pause{Time: r.Time(), Who: r.Text(), Why: r.Text()}
 	}
 	return l, r.Finish()
+}
+
+// readLedgers gives them by destination.
+func readLedgers(store dedup.Store) (map[string]ledger, error) {
+	ledgers := map[string]ledger{}
+	var err error
+	scanErr := store.Scan([]byte{queuePrefix}, []byte{queuePrefix + 1}, func(key, value []byte) bool {
+		ledgers[string(key[1:])], err = decodeLedger(value)
+		return err == nil
+	})
+	return ledgers, cmp.Or(err, scanErr)
+}
+
+func sweptKey(destination string) []byte { return append([]byte{sweptPrefix}, destination...) }
+
+func readSweptTo(store dedup.Store, destination string) (int64, error) {
+	value, err := store.Get(sweptKey(destination))
+	if err != nil || value == nil {
+		return 0, err
+	}
+	return decodeSweptTo(value)
+}
+
+func decodeSweptTo(value []byte) (int64, error) {
+	r := wire.NewReader("the mark of the sweep", version, value)
+	return r.Int(), r.Finish()
+}
+
+func raiseSweptTo(store dedup.Store, destination string, offset int64) error {
+	before, err := readSweptTo(store, destination)
+	if offset > before {
+		w := wire.NewWriter(version)
+		w.Int(offset)
+		store.Set(sweptKey(destination), w)
+	}
+	return err
 }

@@ -36,7 +36,7 @@ func (s *sweep) step(store dedup.Store, window time.Duration, now time.Time) (ti
 		s.to, s.next = after(s.from), time.Unix(0, (number+1)*int64(length))
 	}
 	var err error
-	from, budget := s.from, keysPerBatch
+	from, budget, sweptTo := s.from, keysPerBatch, map[string]int64{}
 	s.from = nil
 	scanErr := store.Scan(from, s.to, func(key, value []byte) bool {
 		if budget--; budget < 0 {
@@ -46,9 +46,14 @@ func (s *sweep) step(store dedup.Store, window time.Duration, now time.Time) (ti
 		var finished time.Time
 		if finished, err = delivery.FinishedAt(value); !finished.IsZero() && now.Sub(finished) >= window {
 			store.Delete(bytes.Clone(key))
+			destination, at := splitDeliveryKey(key)
+			sweptTo[destination] = max(sweptTo[destination], at.offset+1)
 		}
 		return err == nil
 	})
+	for destination, offset := range sweptTo {
+		err = cmp.Or(err, raiseSweptTo(store, destination, offset))
+	}
 	if s.from != nil {
 		return now, cmp.Or(err, scanErr)
 	}

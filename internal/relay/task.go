@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/delivery"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/letters"
@@ -28,6 +29,7 @@ type transaction interface {
 	Now() time.Time
 	Next() int64
 	Wake()
+	Count(resend string, outcome api.Outcome)
 }
 
 // task is the work on one partition.
@@ -38,6 +40,7 @@ type task struct {
 	keyer     *event.Keyer
 	letters   *letters.Book
 	mailbox   *mailbox
+	selector  *selector
 	// queues has those of the configured destinations first, then any that only the state has.
 	queues []*queue
 	sweep  sweep
@@ -56,6 +59,7 @@ type task struct {
 
 func (r *Relay) open(keyer *event.Keyer, partition int32, tx transaction, startOf func(destination string) int64) (*task, error) {
 	t := &task{Relay: r, partition: partition, tx: tx, keyer: keyer, mailbox: r.mailboxes[partition]}
+	t.selector = &selector{Relay: r, tx: tx, keyer: keyer}
 	var err error
 	if t.queues, err = t.readQueues(startOf); err != nil {
 		return nil, err
@@ -98,14 +102,19 @@ func (t *task) ResumeAt() int64 {
 	return next
 }
 
-// Handle queues an effect for each destination that takes it.
-func (t *task) Handle(record *kgo.Record) error {
+func (r *Relay) read(record *kgo.Record) (*event.Published, error) {
 	effect, err := event.ReadPublished(record.Value)
-	if len(record.Value) > t.kafka.MaxPayloadBytes()+correctionBytes {
+	if len(record.Value) > r.kafka.MaxPayloadBytes()+correctionBytes {
 		err = errors.New("it is larger than gateway.max_body allows an effect to be")
 	} else if err == nil && !json.Valid(record.Value) {
 		err = errors.New("it is not JSON; only ringonce may write to the outbox")
 	}
+	return effect, err
+}
+
+// Handle queues an effect for each destination that takes it.
+func (t *task) Handle(record *kgo.Record) error {
+	effect, err := t.read(record)
 	if err != nil {
 		return t.fileUnreadable(record, err)
 	}
@@ -117,15 +126,17 @@ func (t *task) Handle(record *kgo.Record) error {
 		if at == (place{}) {
 			at = place{t.keyer.SubjectOf(effect), record.Offset}
 		}
-		if err := q.add(at, effect); err != nil {
+		if err := q.enqueue(&item{place: at, Delivery: delivery.New(effect, q.at(t.tx.Now())), effect: effect}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Replay is never called: the group's offset has no say for a task that knows where to resume.
-func (*task) Replay(*kgo.Record) error { return nil }
+// Lose tells of effects that Kafka deleted before they were read.
+func (t *task) Lose(from, to int64) error {
+	return t.letters.FileGap(t.kafka.Topics.Outbox, from, to, "their effects will reach no destination, so settle those calls by hand, and raise kafka.outbox_retention")
+}
 
 // CaughtUp is of no use: a retry is due whether or not the outbox has more.
 func (*task) CaughtUp(time.Time) {}

@@ -29,20 +29,23 @@ import (
 // test moves. Its destination is a real server. Kafka's part is for the end-to-end tests.
 type partition struct {
 	*store.Partition
-	t      require.TestingT
-	db     *store.DB
-	cfg    *config.Config
-	relay  *Relay
-	task   *task
-	now    time.Time
-	outbox []*kgo.Record
-	next   int64
+	t       require.TestingT
+	db      *store.DB
+	cfg     *config.Config
+	relay   *Relay
+	task    *task
+	now     time.Time
+	outbox  []*kgo.Record
+	next    int64
+	figures api.Figures
 }
 
 func (p *partition) Now() time.Time    { return p.now }
 func (p *partition) Next() int64       { return p.next }
 func (*partition) Wake()               {}
 func (*partition) Produce(*kgo.Record) {}
+
+func (p *partition) Count(_ string, outcome api.Outcome) { p.figures[outcome]++ }
 
 func newPartition(t *testing.T) (*partition, *books) {
 	t.Helper()
@@ -67,7 +70,7 @@ func (p *partition) configure(destinations string) {
 func (p *partition) publish(callSID string) string {
 	scope := event.Scope{Tenant: "t", Provider: "p", Account: "a", Environment: "live"}
 	effect := event.Effect{Event: &event.Event{Scope: scope, CallSID: callSID, Type: event.DTMF, Key: event.Key{byte(len(p.outbox))}}}
-	p.outbox = append(p.outbox, &kgo.Record{Offset: int64(len(p.outbox)), Value: effect.JSON()})
+	p.outbox = append(p.outbox, &kgo.Record{Offset: int64(len(p.outbox)), Timestamp: p.now, Value: effect.JSON()})
 	return effect.ID()
 }
 
@@ -185,13 +188,18 @@ func TestG11_AnyHistoryChargesEachEffectOnceInOrderAndLeavesNothingBehind(t *tes
 		require.Empty(t, p.task.mailbox.claims)
 		require.Zero(t, p.task.gates[0].tickets)
 
-		p.now = p.now.Add(p.cfg.Dedup.Window)
-		for range stepsPerPass + 1 {
-			p.now = p.now.Add(p.cfg.Dedup.Window / passesPerWindow / stepsPerPass)
-			p.commit()
-		}
-		require.Equal(t, "n", p.keys())
+		p.outliveWindow()
+		require.Equal(t, "n", strings.TrimPrefix(p.keys(), "f"))
 	})
+}
+
+// outliveWindow lets the sweep make a whole pass over what has expired.
+func (p *partition) outliveWindow() {
+	p.now = p.now.Add(p.cfg.Dedup.Window)
+	for range stepsPerPass + 1 {
+		p.now = p.now.Add(p.cfg.Dedup.Window / passesPerWindow / stepsPerPass)
+		p.commit()
+	}
 }
 
 func (p *partition) misfortune(which int, b *books) {

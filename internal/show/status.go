@@ -3,43 +3,96 @@ package show
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/delivery"
 	"github.com/ringonce/ringonce/internal/event"
 )
 
 // Status shows the whole installation.
 func Status(status *api.Status) string {
-	return join(partitions(status.Partitions), destinations(status.Destinations), letterCounts(status.DeadLetters))
+	return join(partitions(status.Partitions), replays(status.Partitions), destinations(status.Destinations), letterCounts(status.DeadLetters), faults(status.Faults))
 }
 
-// partitions has a row for all that share a role, an owner and a state.
-func partitions(list []api.Partition) string {
-	type kind struct{ role, owner, state string }
-	var kinds []kind
-	numbers, lags := map[kind][]string{}, map[kind]int64{}
-	for _, p := range list {
-		k := kind{p.Role, p.Owner, p.State}
-		if numbers[k] == nil {
-			kinds = append(kinds, k)
+// share is all the partitions that have one role, one process and one state.
+type share struct {
+	role, process, state string
+	numbers              []string
+	lag                  *int64
+	restore              api.Restore
+}
+
+type shares []*share
+
+func (all *shares) add(role, process, state string, partition int32, lag *int64, restore *api.Restore) {
+	i := slices.IndexFunc(*all, func(s *share) bool { return s.role == role && s.process == process && s.state == state })
+	if i < 0 {
+		i, *all = len(*all), append(*all, &share{role: role, process: process, state: state})
+	}
+	s := (*all)[i]
+	if s.numbers = append(s.numbers, fmt.Sprint(partition)); lag != nil {
+		s.lag = new(*cmp.Or(s.lag, new(int64)) + *lag)
+	}
+	if restore != nil {
+		s.restore.Done, s.restore.Left = s.restore.Done+restore.Done, s.restore.Left+restore.Left
+		if restore.SecondsLeft != nil && (s.restore.SecondsLeft == nil || *restore.SecondsLeft > *s.restore.SecondsLeft) {
+			s.restore.SecondsLeft = restore.SecondsLeft // they restore side by side
 		}
-		if numbers[k] = append(numbers[k], fmt.Sprint(p.Partition)); p.Lag != nil {
-			lags[k] += *p.Lag
+	}
+}
+
+func partitions(list []api.Partition) string {
+	var owners, standbys shares
+	for _, p := range list {
+		owners.add(p.Role, p.Owner, p.State, p.Partition, p.Lag, p.Restore)
+		for _, standby := range p.Standbys {
+			standbys.add(p.Role, standby.Process, standby.State, p.Partition, &standby.Restore.Left, &standby.Restore)
 		}
 	}
 	var t table
-	t.row("ROLE", "OWNER", "STATE", "LAG", "PARTITIONS")
-	for _, k := range kinds {
-		lag := "?"
-		if sum, known := lags[k]; known {
-			lag = fmt.Sprint(sum)
+	t.row("ROLE", "PROCESS", "STATE", "LAG", "PARTITIONS")
+	for _, s := range append(owners, standbys...) {
+		state, lag := s.state, "?"
+		if s.lag != nil {
+			lag = fmt.Sprint(*s.lag)
 		}
-		t.row(k.role, Text(cmp.Or(k.owner, "-")), k.state, lag, strings.Join(numbers[k], ","))
+		if s.restore.Left > 0 && state != api.StateStandby {
+			if state += fmt.Sprintf(" %d%%", s.restore.Percent()); s.restore.SecondsLeft != nil {
+				state += fmt.Sprintf(", %s left", time.Duration(*s.restore.SecondsLeft)*time.Second)
+			}
+		}
+		t.row(s.role, Text(cmp.Or(s.process, "-")), state, lag, strings.Join(s.numbers, ","))
 	}
 	return t.String()
+}
+
+func replays(list []api.Partition) (text string) {
+	for _, role := range []struct {
+		name string
+		kind api.ReplayKind
+	}{{cluster.Processor, api.Rewind}, {cluster.Relay, api.Resend}} {
+		var replay api.Replay
+		for _, p := range list {
+			if p.Role == role.name && p.Replay != nil {
+				replay.Partitions = append(replay.Partitions, *p.Replay)
+			}
+		}
+		if done, total := replay.Offsets(); total > 0 {
+			text += fmt.Sprintf("A %s has %d offsets left, on %d partitions.\n", role.kind, total-done, len(replay.Partitions))
+		}
+	}
+	return text
+}
+
+func faults(list []api.Fault) (text string) {
+	for _, fault := range list {
+		text += fmt.Sprintf("FAULT in %s: %s; %s\n", Text(fault.Topic), Text(fault.Problem), Text(fault.Fix))
+	}
+	return text
 }
 
 // Destination shows what waits for one destination.

@@ -43,6 +43,24 @@ func ParseMoment(text string, now time.Time) (time.Time, error) {
 	return moment, nil
 }
 
+// ParsePeriod reads two moments in the past. One that is left open is zero: it is empty, or for the first "start".
+func ParsePeriod(first, last string, now time.Time) (since, until time.Time, err error) {
+	if first = strings.TrimSpace(first); first != "" && !strings.EqualFold(first, "start") {
+		since, err = ParseMoment(first, now)
+	}
+	if last = strings.TrimSpace(last); last != "" && err == nil {
+		until, err = ParseMoment(last, now)
+	}
+	switch {
+	case err != nil:
+	case since.After(now):
+		err = fmt.Errorf("%q is in the future; check its zone", first)
+	case !until.IsZero() && !until.After(since):
+		err = fmt.Errorf("%q is not after %q, so nothing lies between", last, first)
+	}
+	return since, until, err
+}
+
 // Format writes a duration in the largest unit that divides it.
 func Format(d time.Duration) string {
 	for _, unit := range []struct {

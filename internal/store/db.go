@@ -30,6 +30,7 @@ const (
 // DB is the database of one role in one process.
 type DB struct {
 	pebble *pebble.DB
+	dir    string
 	lock   *pebble.Lock
 	// failed ends, with the cause, when Pebble finds damage or can't write.
 	failed context.Context
@@ -44,7 +45,7 @@ func Open(dir string, log *slog.Logger) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lock %s; each process needs a writable data_dir of its own: %w", dir, err)
 	}
-	db := &DB{lock: lock}
+	db := &DB{dir: dir, lock: lock}
 	if _, err = os.Stat(filepath.Join(dir, damagedMarker)); err == nil {
 		err = errors.New("an earlier run found it damaged")
 	} else {
@@ -120,6 +121,13 @@ func (db *DB) Failed() <-chan struct{} { return db.failed.Done() }
 // Close writes out what is in memory, so that the next start has little to
 // restore. If the database has failed it only says why, since closing could hang.
 func (db *DB) Close() error {
+	if err := db.flush(); err != nil {
+		return err
+	}
+	return errors.Join(db.pebble.Close(), db.lock.Close())
+}
+
+func (db *DB) flush() error {
 	if db.failed.Err() == nil {
 		flushed, err := db.pebble.AsyncFlush()
 		if err != nil {
@@ -127,11 +135,30 @@ func (db *DB) Close() error {
 		}
 		select {
 		case <-flushed:
-			return errors.Join(db.pebble.Close(), db.lock.Close())
 		case <-db.Failed():
 		}
 	}
 	return context.Cause(db.failed)
+}
+
+// Clone opens a database in dir that has all that was applied to this one so far.
+// The two share files until either rewrites them, and neither sees the other's writes.
+func (db *DB) Clone(dir string, log *slog.Logger) (*DB, error) {
+	if err := errors.Join(os.RemoveAll(dir), db.flush()); err != nil {
+		return nil, err
+	}
+	if err := db.pebble.Checkpoint(dir); err != nil {
+		return nil, fmt.Errorf("copy the local state to %s: %w", dir, err)
+	}
+	return Open(dir, log)
+}
+
+// Destroy closes the database, and deletes its directory.
+func (db *DB) Destroy() (err error) {
+	if db.failed.Err() == nil {
+		err = errors.Join(db.pebble.Close(), db.lock.Close())
+	}
+	return errors.Join(err, os.RemoveAll(db.dir))
 }
 
 type pebbleLogger struct{ log *slog.Logger }

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -37,13 +38,30 @@ type Partition struct {
 	db     *pebble.DB
 	number int32
 	batch  *pebble.Batch
-	key    []byte // scratch
-	err    error  // of a write, reported by Apply
+	// newBatch makes one that can be read, or one that is faster to write.
+	newBatch func() *pebble.Batch
+	key      []byte // scratch
+	err      error  // of a write, reported by Apply
 }
 
 // Partition opens a partition's state. Close it to drop what is not applied.
 func (db *DB) Partition(number int32) *Partition {
-	return &Partition{db: db.pebble, number: number, batch: db.pebble.NewIndexedBatch()}
+	return &Partition{db: db.pebble, number: number, batch: db.pebble.NewIndexedBatch(), newBatch: db.pebble.NewIndexedBatch}
+}
+
+// WriteOnly opens a partition's state for a caller that will neither Get nor Scan.
+func (db *DB) WriteOnly(number int32) *Partition {
+	newBatch := func() *pebble.Batch { return db.pebble.NewBatch() }
+	return &Partition{db: db.pebble, number: number, batch: newBatch(), newBatch: newBatch}
+}
+
+// Free deletes a partition's copy, and gives its room on the disk back.
+func (db *DB) Free(ctx context.Context, partition int32) error {
+	from, to := prefix(nil, partition, spaceCheckpoint), prefix(nil, partition, spaceEnd)
+	if err := db.pebble.DeleteRange(from, to, pebble.NoSync); err != nil {
+		return err
+	}
+	return db.pebble.Compact(ctx, from, to, false)
 }
 
 // DiskUsage estimates a partition's bytes on disk, without those still in memory.
@@ -62,10 +80,10 @@ func (p *Partition) stateKey(key []byte) []byte {
 }
 
 // Get returns a copy of a key's value, or nil.
-func (p *Partition) Get(key []byte) ([]byte, error) { return p.get(p.stateKey(key)) }
+func (p *Partition) Get(key []byte) ([]byte, error) { return get(p.batch, p.stateKey(key)) }
 
-func (p *Partition) get(key []byte) ([]byte, error) {
-	value, closer, err := p.batch.Get(key)
+func get(from pebble.Reader, key []byte) ([]byte, error) {
+	value, closer, err := from.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, nil
 	}
@@ -104,10 +122,10 @@ func (p *Partition) Scan(from, to []byte, visit func(key, value []byte) bool) er
 	return iter.Close()
 }
 
-// Checkpoint returns the last one applied. It is zero if there is none that
+// Checkpoint returns the last one applied to a partition. It is zero if there is none that
 // this release can read, and the caller then wipes and restores.
-func (p *Partition) Checkpoint() (Checkpoint, error) {
-	value, err := p.get(prefix(nil, p.number, spaceCheckpoint))
+func (db *DB) Checkpoint(partition int32) (Checkpoint, error) {
+	value, err := get(db.pebble, prefix(nil, partition, spaceCheckpoint))
 	if err != nil {
 		return Checkpoint{}, err
 	}
@@ -135,7 +153,7 @@ func (p *Partition) Apply(checkpoint Checkpoint) error {
 		return fmt.Errorf("write the local state: %w", err)
 	}
 	p.Close()
-	p.batch = p.db.NewIndexedBatch()
+	p.batch = p.newBatch()
 	return nil
 }
 

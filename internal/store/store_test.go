@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"os"
@@ -29,7 +30,7 @@ func contents(t *testing.T, p *Partition) (string, Checkpoint) {
 		text.WriteString(string(key) + "=" + string(value) + " ")
 		return true
 	}))
-	found, err := p.Checkpoint()
+	found, err := (&DB{pebble: p.db}).Checkpoint(p.number)
 	require.NoError(t, err)
 	return text.String(), found
 }
@@ -87,4 +88,47 @@ func TestG8_DamageFoundByAReadEmptiesTheStoreAtTheNextStart(t *testing.T) {
 	text, found := contents(t, db.Partition(0))
 	assert.Empty(t, text)
 	assert.Zero(t, found)
+}
+
+func TestACloneHasAllThatWasAppliedAndGoesItsOwnWay(t *testing.T) {
+	db, dir := open(t, t.TempDir()), filepath.Join(t.TempDir(), "clone")
+	write := func(db *DB, key string) {
+		p := db.WriteOnly(3)
+		defer p.Close()
+		p.Set([]byte(key), []byte("1"))
+		require.NoError(t, p.Apply(checkpoint))
+	}
+	write(db, "before")
+	clone, err := db.Clone(dir, slog.New(slog.DiscardHandler))
+	require.NoError(t, err)
+	write(db, "real")
+	write(clone, "dry")
+
+	text, _ := contents(t, clone.Partition(3))
+	assert.Equal(t, "before=1 dry=1 ", text)
+	require.NoError(t, clone.Destroy())
+	assert.NoDirExists(t, dir)
+	text, _ = contents(t, db.Partition(3))
+	assert.Equal(t, "before=1 real=1 ", text)
+	require.NoError(t, db.Close())
+}
+
+func TestFreeingAPartitionShrinksTheFilesAndSparesTheOthers(t *testing.T) {
+	db := open(t, t.TempDir())
+	for number, count := range []int{1, 20_000, 1} {
+		p := db.WriteOnly(int32(number))
+		for range count {
+			p.Set([]byte(rand.Text()), []byte(rand.Text()))
+		}
+		require.NoError(t, p.Apply(checkpoint))
+	}
+	require.NoError(t, db.flush())
+	before := db.pebble.Metrics().Total().TablesSize
+	require.NoError(t, db.Free(t.Context(), 1))
+	assert.Less(t, db.pebble.Metrics().Total().TablesSize, before/100)
+	for number, want := range []Checkpoint{checkpoint, {}, checkpoint} {
+		_, found := contents(t, db.Partition(int32(number)))
+		assert.Equal(t, want, found)
+	}
+	require.NoError(t, db.Close())
 }

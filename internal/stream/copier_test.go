@@ -23,6 +23,6 @@ func TestG8_WhichLocalCopiesAreBelieved(t *testing.T) {
 		{TopicID: topic, Next: claim + 1, AsOf: now}: "its offset is outside the changelog",
 		{TopicID: topic, Next: 50, AsOf: longAgo}:    "it has been away for so long that it may have missed deletions",
 	} {
-		assert.Equal(t, want, whyUnusable(checkpoint, topic, start, claim, now), "%+v", checkpoint)
+		assert.Equal(t, want, whyUnusable(checkpoint, topic, cluster.Bounds{Start: start, End: claim}, now), "%+v", checkpoint)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -19,78 +20,101 @@ import (
 	"github.com/ringonce/ringonce/internal/store"
 )
 
-const leaveTimeout = 3 * time.Second
+const (
+	leaveTimeout = 3 * time.Second
+	// heartbeatEvery bounds how long it takes to hear that a partition is free.
+	heartbeatEvery = 500 * time.Millisecond
+)
 
 // Member is one process's part in a role's consumer group.
 type Member struct {
 	role    Role
 	cfg     *config.Config
 	metrics *metrics
+	copies  []copyGauge // by partition
 
 	// Set by Run before it joins.
-	kafka *cluster.Installation
-	group string
-	db    *store.DB
+	kafka    *cluster.Installation
+	group    string
+	db       *store.DB
+	balancer *balancer
+	// admin is for questions, which must not hold up the group's heartbeats.
+	admin *kgo.Client
+	// alive ends when the member is to stop, or a guard has halted it.
+	alive context.Context
 
-	mu      sync.Mutex
-	owners  map[int32]*owner
-	joined  bool
-	started bool // every partition of the first assignment has run
+	rememberedID string
+
+	mu        sync.Mutex
+	owners    map[int32]*owner
+	keepers   map[int32]*keeper
+	rehearsal *rehearsal
+	joined    bool
+	started   bool // all of the first assignment has run, or warmed up
 }
 
 // NewMember registers the role's metrics, and does not connect.
 func NewMember(cfg *config.Config, role Role) *Member {
-	return &Member{role: role, cfg: cfg, metrics: newMetrics(role.Metrics, role.Name), owners: map[int32]*owner{}}
+	m := &Member{
+		role: role, cfg: cfg, metrics: newMetrics(role.Metrics, role.Name), copies: make([]copyGauge, cfg.Kafka.Partitions),
+		owners: map[int32]*owner{}, keepers: map[int32]*keeper{},
+	}
+	for partition := range m.copies {
+		m.copies[partition].end = -1
+	}
+	m.balancer = &balancer{input: role.Input, partitions: int32(cfg.Kafka.Partitions), standbys: cfg.Kafka.StandbyReplicas, behind: m.behind}
+	return m
 }
+
+func (m *Member) dir() string { return filepath.Join(m.cfg.DataDir, m.role.Name) }
 
 // Run works until ctx ends. Then it lets each transaction under way finish, and
 // leaves the group so that others take over at once.
 func (m *Member) Run(ctx context.Context, kafka *cluster.Cluster) (err error) {
-	if m.db, err = store.Open(filepath.Join(m.cfg.DataDir, m.role.Name), m.role.Log); err != nil {
+	if m.db, err = store.Open(m.dir(), m.role.Log); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.db.Close()) }()
+	if err = os.RemoveAll(m.rehearsalDir()); err != nil {
+		return err
+	}
 	installation, err := kafka.Await(ctx, m.role.Log)
 	if installation == nil {
 		return err
 	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if m.admin, err = installation.Client(kgo.WithContext(ctx)); err != nil {
+		return err
+	}
+	defer m.admin.Close()
+	alive, halt := context.WithCancelCause(ctx)
+	defer halt(nil)
 	m.mu.Lock()
-	m.kafka, m.group = installation, kafka.Group(m.role.Name)
+	m.kafka, m.group, m.alive = installation, kafka.Group(m.role.Name), alive
 	m.mu.Unlock()
+	if err = m.surveyDisk(); err != nil {
+		return err
+	}
+	m.observe(ctx)
+	m.evictPredecessor(ctx)
 
 	clientCtx, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	session := m.cfg.Kafka.SessionTimeout
-	client, err := m.kafka.Client(
-		kgo.WithContext(clientCtx),
-		kgo.ConsumerGroup(m.group),
-		m.kafka.Advertised(ctx),
-		kgo.ConsumeTopics(m.role.Input),
-		kgo.Balancers(kgo.CooperativeStickyBalancer()),
-		kgo.SessionTimeout(session),
-		kgo.HeartbeatInterval(min(session/4, time.Second)),
-		kgo.DisableAutoCommit(),
-		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, assigned map[string][]int32) {
-			m.take(ctx, client, assigned[m.role.Input])
-		}),
-		kgo.OnPartitionsRevoked(m.onTakenAway),
-		kgo.OnPartitionsLost(m.onTakenAway),
-	)
+	client, err := m.join(clientCtx)
 	if err != nil {
 		return err
 	}
-	client.PauseFetchTopics(m.role.Input) // each owner fetches for itself
-
-	watchCtx, stopWatching := context.WithCancel(ctx)
 	var watchers sync.WaitGroup
-	watchers.Go(func() { m.logGroupErrors(watchCtx, client) })
-	watchers.Go(func() { m.observe(watchCtx, client) })
+	watchers.Go(func() { m.logGroupErrors(ctx, client) })
+	watchers.Go(func() { m.announceWarmth(ctx, client) })
+	watchers.Go(func() { m.keepObserving(ctx) })
+	watchers.Go(func() { m.guard(ctx, halt) })
 	select {
 	case <-ctx.Done():
 	case <-m.db.Failed(): // Close says why
 	}
-	stopWatching()
-	watchers.Wait()
+	stop()
 
 	m.release(m.owned())
 	leaveCtx, cancel := context.WithTimeout(clientCtx, leaveTimeout)
@@ -98,20 +122,59 @@ func (m *Member) Run(ctx context.Context, kafka *cluster.Cluster) (err error) {
 	if leaveErr := client.LeaveGroupContext(leaveCtx); leaveErr != nil {
 		m.role.Log.Warn("could not leave the group, so others take over only after kafka.session_timeout", "error", leaveErr)
 	}
+	watchers.Wait()
 	abandon()
 	client.Close()
 	m.release(m.owned()) // any that were assigned while leaving
+	m.dismissKeepers(func(int32, *keeper) bool { return true })
+	m.awaitRehearsal()
 	return nil
 }
 
-func (m *Member) take(ctx context.Context, groupClient *kgo.Client, partitions []int32) {
+func (m *Member) join(ctx context.Context) (*kgo.Client, error) {
+	session := m.cfg.Kafka.SessionTimeout
+	client, err := m.kafka.Client(
+		kgo.WithContext(ctx),
+		kgo.ConsumerGroup(m.group),
+		m.kafka.Advertised(ctx),
+		kgo.ConsumeTopics(m.role.Input),
+		kgo.Balancers(m.balancer),
+		kgo.SessionTimeout(session),
+		kgo.HeartbeatInterval(min(session/4, heartbeatEvery)),
+		kgo.DisableAutoCommit(),
+		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, _ map[string][]int32) { m.take(client) }),
+		kgo.OnPartitionsRevoked(m.onTakenAway),
+		kgo.OnPartitionsLost(m.onTakenAway),
+	)
+	if err == nil {
+		client.PauseFetchTopics(m.role.Input) // each owner fetches for itself
+	}
+	return client, err
+}
+
+// take follows each rebalance, once what was lost in it has been released.
+func (m *Member) take(groupClient *kgo.Client) {
+	m.rememberID(groupClient)
+	share := m.balancer.lastShare()
+	m.dismissKeepers(func(partition int32, k *keeper) bool {
+		return slices.Contains(share.Owns, partition) || k.follows != slices.Contains(share.Follows, partition)
+	})
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.joined = true
-	for _, partition := range partitions {
+	for _, partition := range share.Owns {
 		if m.owners[partition] == nil {
-			m.owners[partition] = startOwner(ctx, m, groupClient, partition)
+			m.owners[partition] = startOwner(m.alive, m, groupClient, partition)
 		}
+	}
+	m.startKeepers(share)
+}
+
+// await gives up on a worker whose disk has failed: it may never return from a write, and its successor will fence it.
+func (m *Member) await(done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-m.db.Failed():
 	}
 }
 
@@ -131,10 +194,7 @@ func (m *Member) release(partitions []int32) {
 	}
 	m.mu.Unlock()
 	for _, o := range stopping {
-		select {
-		case <-o.done:
-		case <-m.db.Failed(): // it may never return from a write, and its successor will fence it
-		}
+		m.await(o.done)
 		m.mu.Lock()
 		if m.owners[o.partition] == o {
 			delete(m.owners, o.partition)
@@ -205,9 +265,9 @@ func (m *Member) stillInGroup(ctx context.Context, groupClient *kgo.Client) erro
 	return nil
 }
 
-// Ready is nil once the first partitions given to this process run, and while
-// none has stopped. Later restores don't count: a rebalance would make every
-// process unready at once.
+// Ready is nil once the first partitions given to this process run or are warm, and while
+// none has stopped. So a rolling restart waits until there is a standby again.
+// Later restores don't count: a rebalance would make every process unready at once.
 func (m *Member) Ready() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -222,6 +282,11 @@ func (m *Member) Ready() error {
 			return fmt.Errorf("partition %d keeps starting over; the log says why", partition)
 		case state == stateRestoring && !m.started:
 			return fmt.Errorf("partition %d is being restored", partition)
+		}
+	}
+	for partition, k := range m.keepers {
+		if k.follows && !m.started && !k.gaveUp.Load() && !m.copies[partition].isWarm() {
+			return fmt.Errorf("partition %d is warming up", partition)
 		}
 	}
 	m.started = true

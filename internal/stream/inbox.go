@@ -11,7 +11,7 @@ var ErrNotRunning = errors.New("the partition is not running in this process")
 
 // errand is work that another goroutine wants done in a task's.
 type errand struct {
-	work func(Task) error
+	work func(*term) error
 	// abandoned is closed if nobody waits for the work any more.
 	abandoned <-chan struct{}
 	done      chan error
@@ -60,6 +60,10 @@ func (in *inbox) take() []errand {
 // returns once what it wrote is committed too. An error from work drops the
 // task. After any error the work may have been done or not, or may still run.
 func (m *Member) Do(ctx context.Context, partition int32, work func(Task) error) error {
+	return m.do(ctx, partition, func(t *term) error { return work(t.task) })
+}
+
+func (m *Member) do(ctx context.Context, partition int32, work func(*term) error) error {
 	o := m.ownerOf(partition)
 	if o == nil || o.currentState() != stateRunning {
 		return ErrNotRunning
@@ -88,7 +92,7 @@ func (t *term) runErrands(ctx context.Context) (err error) {
 			e.done <- ErrNotRunning
 			continue
 		}
-		if err = e.work(t.task); err == nil {
+		if err = e.work(t); err == nil {
 			err = t.commitBatch(ctx)
 		}
 		e.done <- err

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/wire"
 )
@@ -31,10 +33,7 @@ const (
 	stateStopped
 )
 
-// Running is the [Member.State] of a partition that works.
-const Running = "running"
-
-var stateNames = []string{stateRestoring: "restoring", stateRunning: Running, stateStopped: "stopped"}
+var stateNames = []string{stateRestoring: api.StateRestoring, stateRunning: api.StateRunning, stateStopped: api.StateStopped}
 
 // owner keeps one partition running for as long as the group says that it is ours.
 type owner struct {
@@ -60,25 +59,31 @@ func startOwner(ctx context.Context, m *Member, groupClient *kgo.Client, partiti
 	ctx, o.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(o.done)
-		o.keepRunning(ctx, groupClient)
+		if err := cmp.Or(o.keepRunning(ctx, groupClient), context.Cause(ctx)); isFinal(err) {
+			o.log.Error("partition stopped", "error", err)
+			o.setState(stateStopped)
+		}
 	}()
 	return o
 }
 
-func (o *owner) keepRunning(ctx context.Context, groupClient *kgo.Client) {
+func isFinal(err error) bool {
+	return errors.Is(err, wire.ErrUnreadable) || errors.Is(err, errLogChanged)
+}
+
+// keepRunning returns nil when ctx ends, or else an error that starting over would not mend.
+func (o *owner) keepRunning(ctx context.Context, groupClient *kgo.Client) error {
 	o.setState(stateRestoring)
 	err := o.runTerm(ctx)
 	for backoff := firstBackoff; ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
-		if errors.Is(err, wire.ErrUnreadable) || errors.Is(err, errLogChanged) {
-			o.log.Error("partition stopped", "error", err)
-			o.setState(stateStopped)
-			return
+		if isFinal(err) {
+			return err
 		}
 		o.log.Warn("partition starts over", "error", err)
 		o.failures.Add(1)
 		o.setState(stateRestoring)
 		if !cluster.Pause(ctx, backoff) {
-			return
+			break
 		}
 		if err = o.stillInGroup(ctx, groupClient); err != nil {
 			continue
@@ -88,11 +93,12 @@ func (o *owner) keepRunning(ctx context.Context, groupClient *kgo.Client) {
 			backoff = firstBackoff / 2
 		}
 	}
+	return nil
 }
 
 func (o *owner) currentState() ownerState { return ownerState(o.state.Load()) }
 
 func (o *owner) setState(state ownerState) {
 	o.state.Store(int32(state))
-	o.metrics.showState(o.partition, state)
+	o.metrics.showState(o.partition, stateNames[state])
 }

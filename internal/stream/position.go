@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/store"
 	"github.com/ringonce/ringonce/internal/wire"
 )
 
@@ -17,25 +18,50 @@ const positionVersion = 1
 // position is how far a partition has read its input.
 type position struct {
 	next int64
-	// A rewind is a second cursor, over [replayNext, replayEnd).
-	replayNext, replayEnd int64
+	// replay is the latest, also once it is over.
+	replay cursor
 }
-
-func (p position) rewinding() bool { return p.replayNext < p.replayEnd }
 
 func (p position) encode() []byte {
 	w := wire.NewWriter(positionVersion)
 	w.Int(p.next)
-	w.Int(p.replayNext)
-	w.Int(p.replayEnd)
+	if w.Bool(p.replay != cursor{}); p.replay != (cursor{}) {
+		w.Text(p.replay.ID)
+		w.Text(p.replay.Terms)
+		w.Int(p.replay.from)
+		w.Int(p.replay.next)
+		w.Int(p.replay.end)
+		w.Bool(p.replay.cut)
+		w.Bool(p.replay.canceled)
+	}
 	return w
 }
 
 func decodePosition(value []byte) (position, error) {
-	var p position
 	r := wire.NewReader("the input position", positionVersion, value)
-	p.next, p.replayNext, p.replayEnd = r.Int(), r.Int(), r.Int()
+	p := position{next: r.Int()}
+	if r.Bool() {
+		p.replay = cursor{Job{r.Text(), r.Text()}, r.Int(), r.Int(), r.Int(), r.Bool(), r.Bool()}
+	}
 	return p, r.Finish()
+}
+
+func readPosition(local *store.Partition) (p position, found bool, err error) {
+	value, err := local.Get([]byte(positionKey))
+	if err != nil || value == nil {
+		return p, false, err
+	}
+	p, err = decodePosition(value)
+	return p, true, err
+}
+
+// HandledBy reads the next input offset from a changelog's record, if that is the one that has it.
+func HandledBy(key, value []byte) (next int64, found bool, err error) {
+	if string(key) != positionKey {
+		return 0, false, nil
+	}
+	p, err := decodePosition(value)
+	return p.next, true, err
 }
 
 // findPosition compares the state's position with the log and the group's offset.
@@ -53,22 +79,15 @@ func (t *term) findPosition(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stored, err := t.local.Get([]byte(positionKey))
+	p, isStored, err := readPosition(t.local)
 	if err != nil {
 		return err
 	}
-	p := position{next: log.Start}
-	if stored != nil {
-		if p, err = decodePosition(stored); err != nil {
-			return err
-		}
-	}
-	if stored != nil && groupOffset == p.next {
+	if isStored && groupOffset == p.next {
 		t.saved = p // otherwise the first batch puts both right
 	}
-	resumer, resumes := t.task.(Resumer)
-	if resumes {
-		p, groupOffset = position{next: resumer.ResumeAt()}, noOffset
+	if resumer, resumes := t.task.(Resumer); resumes {
+		p.next, groupOffset = resumer.ResumeAt(), noOffset
 	}
 
 	switch {
@@ -76,22 +95,26 @@ func (t *term) findPosition(ctx context.Context) error {
 		return fmt.Errorf("%w: %s ends at offset %d, and offsets up to %d were handled; repair the brokers that lost them, or %s",
 			errLogChanged, t.role.Input, log.End, p.next, cluster.NewInstallation)
 	case p.next < log.Start:
-		t.log.Error("records were deleted before they were read; "+t.role.IfLost,
-			"topic", t.role.Input, "from_offset", p.next, "to_offset", log.Start)
 		t.metrics.lostOffsets.Add(float64(log.Start - p.next))
-		p.next = log.Start
+		err, p.next = t.task.Lose(p.next, log.Start), log.Start
 	case groupOffset != noOffset && max(groupOffset, log.Start) < p.next:
 		t.log.Info("rewinding, because the group's offset was reset", "from_offset", groupOffset, "up_to_offset", p.next)
-		if !p.rewinding() || groupOffset < p.replayNext {
-			p.replayNext = groupOffset
-		}
-		p.replayEnd = p.next
+		p.replay = p.replay.extended(groupOffset, p.next)
 	}
-	if p.rewinding() {
-		p.replayNext = max(p.replayNext, log.Start)
+	if p.replay.underWay() && p.replay.next < log.Start {
+		p.replay.next, p.replay.cut = log.Start, true
 	}
 	t.position = p
-	return nil
+	return err
+}
+
+// extended has what is left of a job, and the given range.
+func (c cursor) extended(from, end int64) cursor {
+	if !c.underWay() {
+		return cursor{from: from, next: from, end: end}
+	}
+	c.from, c.next, c.end = min(c.from, from), min(c.next, from), end
+	return c
 }
 
 // groupOffset waits out any transaction that holds one, or an offset that was
@@ -99,7 +122,7 @@ func (t *term) findPosition(ctx context.Context) error {
 func (t *term) groupOffset(ctx context.Context) (int64, error) {
 	group := kmsg.NewOffsetFetchRequestGroup()
 	group.Group = t.group
-	group.Topics = []kmsg.OffsetFetchRequestGroupTopic{{Topic: t.role.Input, TopicID: t.inputID, Partitions: []int32{t.partition}}}
+	group.Topics = []kmsg.OffsetFetchRequestGroupTopic{{Topic: t.role.Input, TopicID: t.kafka.TopicID(t.role.Input), Partitions: []int32{t.partition}}}
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.RequireStable, request.Groups = true, []kmsg.OffsetFetchRequestGroup{group}
 	response, err := request.RequestWith(ctx, t.producer.client)

@@ -17,10 +17,12 @@
 //     rewind by being behind it, and can never make the task skip.
 //
 // A crash leaves an open transaction, which the next owner aborts, and a Pebble
-// that is behind, which it brings up to date.
+// that is behind, which it brings up to date. A standby only keeps that gap
+// small: it takes over by the same steps, so no result depends on it.
 package stream
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
@@ -36,8 +38,9 @@ import (
 type Task interface {
 	// Handle takes the next record.
 	Handle(record *kgo.Record) error
-	// Replay takes a record that was handled before.
-	Replay(record *kgo.Record) error
+	Replayer
+	// Lose says that Kafka deleted the input's offsets [from, to) before they were read.
+	Lose(from, to int64) error
 	// CaughtUp says that every record written before the given time is handled.
 	CaughtUp(asOf time.Time)
 	// Finish ends a batch by writing all that it changed to the [Tx]. It returns
@@ -69,15 +72,21 @@ type Role struct {
 	// Outputs are watched for transactions that hang. A task writes only to
 	// its own partition of each, and to any partition of Input.
 	Outputs []string
-	// IfLost tells an operator what to do about input that Kafka deleted before it was read.
-	IfLost string
+	// ReplayName is what the log calls a [Job].
+	ReplayName string
 	// Open makes a partition's task once its state is restored. The Tx stays
 	// valid for the task's life.
 	Open func(kafka *cluster.Installation, partition int32, tx *Tx) (Task, error)
+	// Rehearse makes a dry run's task, which may touch nothing but its Tx.
+	// It must be a whole Task if it writes, and then Send takes its forwards to their partitions' owners.
+	Rehearse func(kafka *cluster.Installation, partition int32, tx *Tx) (Replayer, error)
+	Send     func(ctx context.Context, partition int32, parcel Parcel) error
 
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
 }
+
+func (r *Role) topics() []string { return append([]string{r.Input, r.Changelog}, r.Outputs...) }
 
 const (
 	// A batch ends at either of these. A fetch is bounded only as compressed.

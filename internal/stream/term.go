@@ -2,11 +2,11 @@ package stream
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/store"
 )
@@ -23,15 +23,16 @@ type term struct {
 	tx       *Tx
 	task     Task
 
-	inputID, changelogID [16]byte
-	position             position
+	position position
 	// saved is the position that the state and the group's offset both have.
 	saved position
 	// due is when, by this machine's clock, the task next needs CaughtUp.
 	due time.Time
 
-	live   *cluster.Reader
-	replay *cluster.Reader // nil unless a rewind is under way
+	live *cluster.Reader
+	// replay is nil unless the job replayID is under way.
+	replay   *cluster.Reader
+	replayID string
 }
 
 // runTerm returns when ctx ends or on the first error.
@@ -55,11 +56,6 @@ func (o *owner) runTerm(ctx context.Context) (err error) {
 	}
 	if t.live, err = o.kafka.NewReader(o.role.Input, o.partition, t.position.next); err != nil {
 		return err
-	}
-	if t.position.rewinding() {
-		if t.replay, err = o.kafka.NewReader(o.role.Input, o.partition, t.position.replayNext); err != nil {
-			return err
-		}
 	}
 	o.next.Store(t.position.next)
 	o.setState(stateRunning)
@@ -109,8 +105,11 @@ func (t *term) close() {
 // readBatch gives the task the next records, or word that there are none by the
 // time it is due. It also returns when the task is woken.
 func (t *term) readBatch(ctx context.Context) error {
+	if err := t.adjustReplayReader(); err != nil {
+		return err
+	}
 	if t.replay != nil {
-		return t.readRewinding(ctx)
+		return t.readReplaying(ctx)
 	}
 	for until := t.due; ctx.Err() == nil; {
 		records, woken, err := t.poll(ctx, t.live, until)
@@ -129,34 +128,6 @@ func (t *term) readBatch(ctx context.Context) error {
 }
 
 func (t *term) isDue() bool { return !t.due.IsZero() && !time.Now().Before(t.due) }
-
-// readRewinding takes from both cursors, so that live events keep flowing.
-func (t *term) readRewinding(ctx context.Context) error {
-	records, err := t.live.Buffered()
-	if err == nil {
-		err = t.handle(records)
-	}
-	if err != nil {
-		return err
-	}
-	if len(records) == 0 && t.isDue() {
-		t.tellIfCaughtUp(ctx)
-	}
-	if records, _, err = t.poll(ctx, t.replay, time.Now().Add(recheckPause)); err != nil {
-		return err
-	}
-	err = t.feed(t.replay, records, &t.position.replayNext, func(record *kgo.Record) error {
-		if record.Offset >= t.position.replayEnd {
-			return nil
-		}
-		return t.task.Replay(record)
-	})
-	if !t.position.rewinding() {
-		t.replay.Close()
-		t.replay = nil
-	}
-	return err
-}
 
 // poll waits for records until the deadline, if there is one, or until the task is woken.
 func (t *term) poll(ctx context.Context, reader *cluster.Reader, deadline time.Time) (records []*kgo.Record, woken bool, err error) {
@@ -181,25 +152,7 @@ func (t *term) handle(records []*kgo.Record) error {
 	if len(records) > 0 {
 		t.tx.clock.observe(records[len(records)-1].Timestamp)
 	}
-	return t.feed(t.live, records, &t.position.next, t.task.Handle)
-}
-
-// feed gives the task at least one record, and at most a batch. The rest go back to their reader.
-func (t *term) feed(reader *cluster.Reader, records []*kgo.Record, cursor *int64, take func(*kgo.Record) error) error {
-	for i, record := range records {
-		if i > 0 && (i >= batchRecords || t.tx.bytes >= batchBytes) {
-			reader.Unread(records[i:])
-			break
-		}
-		if !record.Attrs.IsControl() {
-			if err := take(record); err != nil {
-				return fmt.Errorf("handle offset %d: %w", record.Offset, err)
-			}
-		}
-		t.tx.bytes += len(record.Value)
-		*cursor = record.Offset + 1
-	}
-	return nil
+	return t.tx.feed(t.live, records, &t.position.next, t.task.Handle)
 }
 
 // nothingToRead asks the leader, because a poll that gives nothing may as well
@@ -224,6 +177,9 @@ func (t *term) tellIfCaughtUp(ctx context.Context) bool {
 // commitBatch commits what the task has done, if anything.
 func (t *term) commitBatch(ctx context.Context) error {
 	due, err := t.task.Finish()
+	if err == nil {
+		err = t.tx.writeFigures()
+	}
 	if t.due = t.tx.clock.deadline(due); err != nil || (len(t.tx.records) == 0 && t.position == t.saved) {
 		return err
 	}
@@ -239,10 +195,10 @@ func (t *term) commitBatch(ctx context.Context) error {
 	t.tx.records, t.tx.bytes = nil, 0
 	t.failures.Store(0)
 	t.task.Committed()
-	if t.saved.rewinding() && !t.position.rewinding() {
-		t.log.Info("rewind finished", "up_to_offset", t.position.replayEnd)
+	if replay := t.position.replay.part(t.partition); t.saved.replay.underWay() && replay.State != api.ReplayRunning {
+		t.log.Info(t.role.ReplayName+" finished", "id", t.position.replay.ID, "state", replay.State, "up_to_offset", replay.Next)
 	}
 	t.saved = t.position
 	t.next.Store(t.position.next)
-	return t.local.Apply(store.Checkpoint{TopicID: t.changelogID, Next: last.Offset + 1, AsOf: began})
+	return t.apply(last.Offset+1, began)
 }

@@ -1,17 +1,21 @@
 package stream
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/store"
 )
 
 // The keys that start with a zero byte are the stream's own.
 const (
-	ownerKey    = "\x00owner"
-	positionKey = "\x00position"
+	ownerKey      = "\x00owner"
+	positionKey   = "\x00position"
+	figuresPrefix = "\x00figures"
 )
 
 // Tx is a partition's state, and the transaction that is being built on it. It
@@ -25,6 +29,8 @@ type Tx struct {
 	position  *position
 	records   []*kgo.Record
 	bytes     int // of the records, and of the input behind them
+	// counted is what this batch adds to each job's figures.
+	counted map[string]api.Figures
 }
 
 // Now is the wall clock, by which a task says when it is due. It is never far ahead of the brokers'.
@@ -60,4 +66,22 @@ func (tx *Tx) Delete(key []byte) {
 func (tx *Tx) Produce(record *kgo.Record) {
 	tx.records = append(tx.records, record)
 	tx.bytes += len(record.Value)
+}
+
+// feed gives a task at least one record, and at most a batch. The rest go back to their reader.
+func (tx *Tx) feed(reader *cluster.Reader, records []*kgo.Record, cursor *int64, take func(*kgo.Record) error) error {
+	for i, record := range records {
+		if i > 0 && (i >= batchRecords || tx.bytes >= batchBytes) {
+			reader.Unread(records[i:])
+			break
+		}
+		if !record.Attrs.IsControl() {
+			if err := take(record); err != nil {
+				return fmt.Errorf("handle offset %d: %w", record.Offset, err)
+			}
+		}
+		tx.bytes += len(record.Value)
+		*cursor = record.Offset + 1
+	}
+	return nil
 }

@@ -1,0 +1,140 @@
+package relay
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/peer"
+	"github.com/ringonce/ringonce/internal/stream"
+)
+
+// resend demands that its dry run gives the same figures.
+func (p *partition) resend(selection api.Selection) api.Figures {
+	terms, err := json.Marshal(selection)
+	require.NoError(p.t, err)
+	run := func(replayer stream.Replayer) api.Figures {
+		p.figures = api.Figures{}
+		for _, record := range p.outbox {
+			require.NoError(p.t, replayer.Replay(stream.Job{ID: p.now.String(), Terms: string(terms)}, record))
+		}
+		return p.figures
+	}
+	p.now = p.now.Add(time.Millisecond)
+	dry := run(&selector{Relay: p.relay, tx: p, keyer: p.task.keyer})
+	require.Equal(p.t, dry, run(p.task))
+	p.commit()
+	return dry
+}
+
+func (p *partition) pause(destination string, pause *api.Pause) {
+	_, err := p.task.setPause(peer.PauseOrder{Destination: destination, Pause: pause})
+	require.NoError(p.t, err)
+}
+
+func TestG11_AResendRepeatsOnlyWhatTheDestinationWouldKnowAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		idempotent bool
+		keys       string
+		wait       func(*partition)
+		want       api.Outcome
+	}{
+		"it can't deduplicate":    {false, "", func(*partition) {}, api.MayHaveIt},
+		"within key_lifetime":     {true, "", func(p *partition) { p.now = p.now.Add(23 * time.Hour) }, api.Repeated},
+		"at its very end":         {true, "", func(p *partition) { p.now = p.now.Add(24*time.Hour - time.Second) }, api.MayHaveIt},
+		"after the window":        {true, "", (*partition).outliveWindow, api.MayHaveIt},
+		"keys that last for ever": {true, "key_lifetime: forever", (*partition).outliveWindow, api.Repeated},
+	} {
+		for _, later := range []string{"billing", "renamed"} {
+			t.Run(name+", as "+later, func(t *testing.T) {
+				p, b := newPartition(t)
+				b.idempotent = c.idempotent
+				p.configure("billing" + b.settings(c.keys))
+				want := []string{p.publish("CA1"), p.publish("CA1")}
+				p.flush()
+				c.wait(p)
+				p.configure(later + b.settings(c.keys))
+				p.flush()
+
+				assert.Equal(t, api.Figures{c.want: 2}, p.resend(api.Selection{Destination: later}))
+				p.flush()
+				assert.Equal(t, want, b.charged["CA1"])
+				assert.Zero(t, p.task.queueOf(later).counts)
+			})
+		}
+	}
+}
+
+func TestG11_AResendThatWaitsPastKeyLifetimeIsUnknownAndIsNotSent(t *testing.T) {
+	p, b := newPartition(t)
+	b.idempotent = true
+	p.configure("billing" + b.settings(""))
+	p.publish("CA1")
+	p.flush()
+	p.pause("billing", &api.Pause{})
+	require.Equal(t, api.Figures{api.Repeated: 1}, p.resend(api.Selection{Destination: "billing"}))
+
+	b.change(func() { b.idempotent = false }) // it has forgotten
+	p.now = p.now.Add(25 * time.Hour)
+	p.pause("billing", nil)
+	p.flush()
+	assert.Len(t, b.charged["CA1"], 1)
+	assert.Equal(t, map[event.Reason]int64{event.OutcomeUnknown: 1}, p.task.letters.Counts())
+}
+
+func TestAResendLeavesDeadLettersToPeopleAndForceOverrulesOnlyADiscard(t *testing.T) {
+	p, b := newPartition(t)
+	b.status = http.StatusBadRequest
+	p.configure("billing" + b.settings(""))
+	discarded := p.publish("CA1")
+	p.flush()
+	p.decide(api.Discard, p.undecided()[0])
+	p.publish("CA2")
+	p.flush()
+	b.change(func() { b.status = http.StatusOK })
+	delivered := p.publish("CA3")
+	p.flush()
+
+	assert.Equal(t, api.Figures{api.WasDiscarded: 1, api.Unfinished: 1, api.MayHaveIt: 1}, p.resend(api.Selection{Destination: "billing"}))
+	assert.Equal(t, api.Figures{api.Unconfigured: 3}, p.resend(api.Selection{Destination: "other"}))
+	assert.Empty(t, p.resend(api.Selection{Destination: "billing", Types: []string{"call.ended"}, Force: true}))
+	assert.Equal(t, api.Figures{api.Forced: 1}, p.resend(api.Selection{Destination: "billing", Calls: []string{"CA1"}, Force: true}))
+	p.flush()
+	assert.Equal(t, map[string][]string{"CA1": {discarded}, "CA3": {delivered}}, b.charged)
+}
+
+func TestG11_ANewDestinationGetsThePastOnceAndOneEffectOfACallAtATime(t *testing.T) {
+	for name, holdBack := range map[string]bool{"before what is paused": true, "after what has been tried": false} {
+		t.Run(name, func(t *testing.T) {
+			p, b := newPartition(t)
+			p.configure("crm" + b.settings("types: [call.held]"))
+			past := []string{p.publish("CA1"), p.publish("CA1")}
+			p.flush()
+			b.status = http.StatusTooManyRequests
+			if p.configure("crm" + b.settings("")); holdBack {
+				p.pause("crm", &api.Pause{})
+			}
+			live := []string{p.publish("CA1")}
+			p.flush()
+
+			assert.Equal(t, api.Figures{api.NeverSent: 2, api.Unfinished: 1}, p.resend(api.Selection{Destination: "crm"}))
+			b.change(func() { b.status = http.StatusOK })
+			p.now = p.now.Add(time.Minute)
+			p.pause("crm", nil)
+			p.flush()
+			want := slices.Concat(live, past)
+			if holdBack {
+				want = slices.Concat(past, live)
+			}
+			assert.Equal(t, want, b.charged["CA1"])
+			assert.Equal(t, api.Figures{api.MayHaveIt: 3}, p.resend(api.Selection{Destination: "crm"}))
+		})
+	}
+}
