@@ -49,4 +49,6 @@ func (p progress) show(done, total int64) {
 	_ = p.bar.Set64(done)
 }
 
+func (p progress) clear() { _ = p.bar.Clear() }
+
 func (p progress) close() { _ = p.bar.Finish() }

@@ -30,6 +30,17 @@ func (in *Installation) StartOf(destination string, partition int32) int64 {
 	return in.starts[destination][partition]
 }
 
+// HasStarted reports whether any process has run with a destination.
+func (in *Installation) HasStarted(destination string) bool { return in.starts[destination] != nil }
+
+// ReadStarts is for a reader that must not make any destination start.
+func (in *Installation) ReadStarts(ctx context.Context) error {
+	return in.withClient(ctx, func(ctx context.Context, client *kgo.Client) (err error) {
+		in.starts, err = in.readStarts(ctx, client)
+		return err
+	})
+}
+
 func (in *Installation) findStarts(ctx context.Context, log *slog.Logger) error {
 	if len(in.cfg.Destinations) == 0 {
 		return nil

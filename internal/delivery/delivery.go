@@ -129,6 +129,20 @@ func (d *Delivery) NeedsPerson() bool {
 // MayHaveArrived reports whether the destination may have the effect although it never said so.
 func (d *Delivery) MayHaveArrived() bool { return d.doubt && d.State != Delivered }
 
+// WasRepeatedUnasked reports whether a request followed one that may have been carried out, with no lookup and no person between them.
+func (d *Delivery) WasRepeatedUnasked() bool {
+	if d.HasLetter || d.Resends > 0 {
+		return false
+	}
+	for i := 1; i < len(d.Attempts); i++ {
+		before, isNext := d.Attempts[i-1], i > 1 || len(d.Attempts) < keptAttempts
+		if isNext && !before.Lookup && !d.Attempts[i].Lookup && (before.Result == Doubtful || before.Result == Accepted) {
+			return true
+		}
+	}
+	return false
+}
+
 // Step is what [Delivery.Take] asks of its caller.
 type Step uint8
 

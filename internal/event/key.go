@@ -2,6 +2,7 @@ package event
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -201,6 +202,20 @@ func (k *Keyer) Meaning(e *Event) Meaning {
 		meaning = append(meaning, Fact{fieldHidden, e.Hidden})
 	}
 	return meaning
+}
+
+// MeaningOf derives what an effect says. It can be compared with that of another of its call, and not with a receipt's.
+func (k *Keyer) MeaningOf(effect *Published, call CallHash) Meaning {
+	e := Event{Type: effect.About()}
+	copy(e.Key[:], call[:])
+	for _, f := range meaningFields(e.Type) {
+		if value := effect.Data.Get(f.String()); f == fieldProvider {
+			e.Data.Provider = json.RawMessage(value.Raw)
+		} else {
+			e.Data.Values[f] = cmp.Or(value.Str, value.Raw)
+		}
+	}
+	return k.Meaning(&e)
 }
 
 // comparable returns a field in a form that does not depend on how it was written.

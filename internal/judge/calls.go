@@ -2,6 +2,7 @@ package judge
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"time"
 
@@ -60,6 +61,17 @@ func (o openCall) encode() []byte {
 	w.Time(o.wake)
 	w.Bytes(o.pending)
 	return w
+}
+
+// HeldIn gives the events that a call holds, if a changelog's record is the one that has them.
+func HeldIn(key, value []byte) (subject event.SubjectID, held []event.Key, found bool, err error) {
+	id, found := bytes.CutPrefix(key, []byte(openCallPrefix))
+	if copy(subject[:], id); !found || value == nil {
+		return subject, nil, found, nil
+	}
+	open, err := decodeOpenCall(value)
+	c, loadErr := lifecycle.Load(nil, open.pending)
+	return subject, c.HeldKeys(), true, cmp.Or(err, loadErr)
 }
 
 func (c *call) verdictFor(key event.Key) event.Verdict {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ringonce/ringonce/internal/api"
@@ -44,6 +45,22 @@ func (b *Book) Get(id string) (*Letter, error) {
 	if err != nil || value == nil {
 		return nil, err
 	}
+	return decodeLetter(value)
+}
+
+// ReadState gives an id if a changelog's record is of a letter, and the letter unless it has been deleted.
+func ReadState(key, value []byte) (id string, l *Letter, err error) {
+	id, found := strings.CutPrefix(string(key), letterPrefix)
+	if !found {
+		return "", nil, nil
+	}
+	if value != nil {
+		l, err = decodeLetter(value)
+	}
+	return id, l, err
+}
+
+func decodeLetter(value []byte) (*Letter, error) {
 	r := wire.NewReader("a dead letter", version, value)
 	l := &Letter{Ref: r.Bytes()}
 	if text := r.Bytes(); r.Err() == nil && json.Unmarshal(text, &l.Letter) != nil {

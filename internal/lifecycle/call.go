@@ -188,6 +188,14 @@ func (c *Call) Due(rules Rules) (due time.Time, open bool) {
 // Holds reports whether the event with this key is still waiting.
 func (c *Call) Holds(key event.Key) bool { return c.indexOf(key) >= 0 }
 
+// HeldKeys lists those of the events that are waiting.
+func (c *Call) HeldKeys() (keys []event.Key) {
+	for _, h := range c.pending.held {
+		keys = append(keys, h.event.Key)
+	}
+	return keys
+}
+
 func (c *Call) indexOf(key event.Key) int {
 	return slices.IndexFunc(c.pending.held, func(h heldEvent) bool { return h.event.Key == key })
 }

@@ -106,7 +106,7 @@ func (s *selector) weigh(c *choice, g *gate, written time.Time) (err error) {
 func (s *selector) pastOf(c *choice, g *gate, written time.Time) (*delivery.Delivery, error) {
 	names := []string{g.Name}
 	for name, l := range s.ledgers {
-		if !l.absentSince.IsZero() && l.target == s.ledgers[g.Name].target {
+		if l.isFormerNameOf(s.ledgers[g.Name]) {
 			names = append(names, name)
 		}
 	}

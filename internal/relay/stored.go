@@ -96,6 +96,10 @@ type ledger struct {
 	absentSince time.Time
 }
 
+func (l *ledger) isFormerNameOf(other ledger) bool {
+	return !l.absentSince.IsZero() && l.target == other.target
+}
+
 func (l *ledger) encode() []byte {
 	w := wire.NewWriter(version)
 	w.Int(l.next)

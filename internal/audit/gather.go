@@ -1,0 +1,244 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/judge"
+	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/relay"
+	"github.com/ringonce/ringonce/internal/source"
+	"github.com/ringonce/ringonce/internal/store"
+	"github.com/ringonce/ringonce/internal/stream"
+)
+
+// silence is how long a partition may give nothing. It outlasts any transaction that is not hanging.
+const silence = 30 * time.Second
+
+func (a *auditor) gather(ctx context.Context) error {
+	topics := a.kafka.Topics
+	steps := []struct {
+		topic string
+		take  func(*kgo.Record) error
+	}{{topics.RelayChangelog, a.takeRelayState}, {topics.Changelog, a.takeProcessorState}, {topics.Outbox, a.takeEffect}, {topics.Events, a.takeEvent}}
+	for _, step := range steps {
+		for number := range a.kafka.Partitions() {
+			log, err := a.bounds(ctx, step.topic, number)
+			if err != nil {
+				return err
+			}
+			a.total += log.End - log.Start
+		}
+	}
+	for _, step := range steps {
+		for number := range a.kafka.Partitions() {
+			if err := a.read(ctx, step.topic, number, step.take); err != nil {
+				return fmt.Errorf("read partition %d of %s: %w", number, step.topic, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (a *auditor) bounds(ctx context.Context, topic string, number int32) (cluster.Bounds, error) {
+	ctx, cancel := context.WithTimeout(ctx, silence)
+	defer cancel()
+	return cluster.BoundsOf(ctx, a.client, topic, number)
+}
+
+// read goes up to the high watermark, so it waits for the transactions that are open now.
+func (a *auditor) read(ctx context.Context, topic string, number int32, take func(*kgo.Record) error) error {
+	log, err := a.bounds(ctx, topic, number)
+	if err != nil {
+		return err
+	}
+	if log.Start > 0 {
+		a.noteCut(topic, number, log.Start, time.Now())
+	}
+	reader, err := a.kafka.NewReader(topic, number, log.Start)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	next, err := a.readUpTo(ctx, reader, log.Start, log.End, func(record *kgo.Record) error {
+		if log.Start > 0 {
+			a.noteCut(topic, number, log.Start, record.Timestamp)
+			log.Start = 0
+		}
+		return take(record)
+	})
+	if isState := topic == a.kafka.Topics.Changelog || topic == a.kafka.Topics.RelayChangelog; err != nil || !isState {
+		return err
+	}
+	// Meanwhile compaction may have removed a value in favour of one beyond that end.
+	if log, err = a.bounds(ctx, topic, number); err == nil {
+		_, err = a.readUpTo(ctx, reader, next, log.End, take)
+	}
+	return err
+}
+
+func (a *auditor) noteCut(topic string, number int32, start int64, oldest time.Time) {
+	switch p := &a.partitions[number]; topic {
+	case a.kafka.Topics.Events:
+		p.eventsSince = oldest
+	case a.kafka.Topics.Outbox:
+		p.outboxSince, p.outboxStart = oldest, start
+	}
+}
+
+func (a *auditor) readUpTo(ctx context.Context, reader *cluster.Reader, next, end int64, take func(*kgo.Record) error) (int64, error) {
+	for next < end {
+		pollCtx, cancel := context.WithTimeout(ctx, silence)
+		records, err := reader.Poll(pollCtx)
+		cancel()
+		if err = errors.Join(err, ctx.Err()); err == nil && len(records) == 0 {
+			err = fmt.Errorf(`nothing comes from offset %d on; if Kafka is there, see "Hanging transactions" in docs/operating.md`, next)
+		}
+		for i := 0; i < len(records) && err == nil; i++ {
+			if a.done, next = a.done+records[i].Offset+1-next, records[i].Offset+1; !records[i].Attrs.IsControl() {
+				err = take(records[i])
+			}
+		}
+		if err = errors.Join(err, a.facts.Apply(store.Checkpoint{}), a.letters.Apply(store.Checkpoint{})); err != nil {
+			return next, err
+		}
+		a.Progress(a.done, max(a.done, a.total))
+	}
+	return next, nil
+}
+
+func (a *auditor) takeRelayState(record *kgo.Record) error {
+	p := &a.partitions[record.Partition]
+	if p.queues == nil {
+		p.queues = map[string]*relay.Queue{}
+	}
+	stored, err := relay.ReadState(record.Key, record.Value, p.queues)
+	if stored == nil || err != nil {
+		return errors.Join(err, a.takeLetter(record))
+	}
+	key := deliveryKey(event.CallHash(stored.Subject[:]), record.Partition, stored.Offset, stored.Destination)
+	if stored.Delivery == nil {
+		a.facts.Delete(key)
+	} else {
+		a.facts.Set(key, stored.Delivery.Encode())
+	}
+	return nil
+}
+
+func (a *auditor) takeProcessorState(record *kgo.Record) error {
+	if next, found, err := stream.HandledBy(record.Key, record.Value); found {
+		a.partitions[record.Partition].handled = next
+		return err
+	}
+	subject, held, found, err := judge.HeldIn(record.Key, record.Value)
+	switch {
+	case !found || err != nil:
+		return errors.Join(err, a.takeLetter(record))
+	case len(held) == 0:
+		a.facts.Delete(heldKey(subject))
+	default:
+		a.facts.Set(heldKey(subject), encodeHeld(held))
+	}
+	return nil
+}
+
+func (a *auditor) takeLetter(record *kgo.Record) error {
+	id, letter, err := letters.ReadState(record.Key, record.Value)
+	if id == "" || err != nil {
+		return err
+	}
+	before, err := a.letterStatus(id)
+	if before != "" && !before.IsClosed() {
+		a.summary.Letters--
+	}
+	if letter == nil {
+		a.letters.Delete([]byte(id))
+		return err
+	}
+	if a.letters.Set([]byte(id), []byte(letter.Status)); !letter.Status.IsClosed() {
+		a.summary.Letters++
+	}
+	return err
+}
+
+// letterStatus is empty if there is no such letter.
+func (a *auditor) letterStatus(id string) (api.LetterStatus, error) {
+	status, err := a.letters.Get([]byte(id))
+	return api.LetterStatus(status), err
+}
+
+func (a *auditor) takeEffect(record *kgo.Record) error {
+	a.summary.Effects++
+	published, err := event.ReadPublished(record.Value)
+	if err != nil {
+		return a.report(Finding{
+			Kind: Unexpected, What: "effect", Detail: err.Error(),
+			Topic: record.Topic, Partition: record.Partition, Offset: record.Offset, Time: cluster.LogTime(record),
+		})
+	}
+	call := a.keyer.Call(published.Subject)
+	fx := newEffect(published, place{record.Partition, record.Offset, cluster.LogTime(record)})
+	fx.says = a.keyer.MeaningOf(published, call)
+	for i, d := range a.destinations {
+		if d.Takes(published) {
+			fx.takers = append(fx.takers, i)
+		}
+	}
+	a.facts.Set(effectKey(call, fx.place), fx.encode())
+	return nil
+}
+
+func (a *auditor) takeEvent(record *kgo.Record) error {
+	at := place{record.Partition, record.Offset, cluster.LogTime(record)}
+	isHandled := record.Offset < a.partitions[record.Partition].handled
+	approved, err := judge.Approval(a.keyer, record)
+	if err != nil {
+		return err
+	}
+	if approved != nil {
+		// It explains an effect whose own record may be gone, and demands none.
+		record, isHandled = cluster.RecordOf(approved.Record), false
+	} else if a.summary.Events++; !isHandled {
+		a.summary.Unhandled++
+	}
+	whole, parts := a.sources.Read(a.keyer, record)
+	if len(parts) == 0 && whole.Event == nil {
+		if whole.Ignored() || !isHandled {
+			return nil
+		}
+		return a.demandLetter(&whole, at)
+	}
+	isForwarded := len(parts) > 0
+	if !isForwarded {
+		parts, isForwarded = []source.Delivery{whole}, a.kafka.PartitionOf([]byte(whole.CallSID)) != at.partition
+	}
+	for i := range parts {
+		if e := parts[i].Event; e != nil {
+			c := a.newCopy(e, at)
+			c.isHandled, c.isForwarded = isHandled, isForwarded
+			a.facts.Set(copyKey(c.key, at, i), c.encode())
+		}
+	}
+	return nil
+}
+
+func (a *auditor) demandLetter(d *source.Delivery, at place) error {
+	status, err := a.letterStatus(a.keyer.PositionLetterID(event.Undecodable, at.partition, at.offset))
+	if err != nil || status != "" || a.isBeforeWindow(at) {
+		return err
+	}
+	return a.report(Finding{
+		Kind: Missing, What: "dead_letter", Detail: "the record can't be read, and no dead letter says so: " + d.Err.Error(), CallSID: d.CallSID,
+		Topic: a.kafka.Topics.Events, Partition: at.partition, Offset: at.offset, Time: at.time,
+	})
+}
+
+// isBeforeWindow is for a record that may have outlived its dead letter.
+func (a *auditor) isBeforeWindow(at place) bool { return a.began.Sub(at.time) >= a.cfg.Dedup.Window }
