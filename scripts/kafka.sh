@@ -8,6 +8,8 @@ usage() {
 usage: scripts/kafka.sh start [1|3]     start one broker, or three
        scripts/kafka.sh env             print the variables that point the tests at them
        scripts/kafka.sh stop            stop them and delete their data
+       scripts/kafka.sh kill NODE       kill -9 one of them: 0, 1 or 2
+       scripts/kafka.sh revive NODE     start it again with its data
        scripts/kafka.sh tool CLASS ...  run one of Kafka's own tools
 
 KAFKA_PORT   the first broker's port (19092); the 29 ports after it must be free too
@@ -49,7 +51,7 @@ make_certificate() {
 	keytool -exportcert "${store[@]}" -rfc -file "$data/ca.pem"
 }
 
-# Node 0 is the only controller, so that any other broker can be killed.
+# Node 0 is the only controller, so while it is down no partition gets another leader.
 write_properties() {
 	local node=$1 count=$2 roles=broker
 	local listeners=PLAINTEXT://127.0.0.1:$((port + node)),SECURE://127.0.0.1:$((secure_port + node))
@@ -98,6 +100,30 @@ running() {
 	ps -ww -p "$(cat "$1/pid" 2>/dev/null)" -o args= 2>/dev/null | grep -qF "$1/server.properties"
 }
 
+launch() {
+	local dir=$data/$1
+	nohup java -Xmx1g -Dlog4j2.level=WARN -cp "$jars/*" kafka.Kafka "$dir/server.properties" >>"$dir/output.log" 2>&1 </dev/null &
+	echo $! >"$dir/pid"
+}
+
+await() {
+	until listening $((port + $1)); do
+		sleep 0.5
+		running "$data/$1" || die "broker $1 exited; see $data/$1/output.log"
+		[ "$SECONDS" -lt 600 ] || die "broker $1 did not start; see $data/$1/output.log"
+	done
+}
+
+kill_node() {
+	running "$1" || return 0
+	kill -9 "$(cat "$1/pid")"
+	while running "$1"; do sleep 0.1; done
+}
+
+need_node() {
+	[ -f "$data/$1/server.properties" ] || die "there is no broker '$1' in $data"
+}
+
 start() {
 	local count=${1:-1} node dir cluster brokers=
 	[ "$count" = 1 ] || [ "$count" = 3 ] || usage
@@ -117,16 +143,11 @@ start() {
 			--add-scram 'SCRAM-SHA-256=[name=tester,password=test-only]' \
 			--add-scram 'SCRAM-SHA-512=[name=tester,password=test-only]' \
 			>"$dir/output.log" 2>&1 || die "formatting failed; see $dir/output.log"
-		nohup java -Xmx1g -Dlog4j2.level=WARN -cp "$jars/*" kafka.Kafka "$dir/server.properties" >>"$dir/output.log" 2>&1 </dev/null &
-		echo $! >"$dir/pid"
+		launch "$node"
 		brokers+=${brokers:+,}127.0.0.1:$((port + node))
 	done
 	for ((node = 0; node < count; node++)); do
-		until listening $((port + node)); do
-			sleep 0.5
-			running "$data/$node" || die "broker $node exited; see $data/$node/output.log"
-			[ "$SECONDS" -lt 600 ] || die "broker $node did not start; see $data/$node/output.log"
-		done
+		await "$node"
 	done
 	printf 'export %s=%q\n' RINGONCE_TEST_KAFKA "$brokers" \
 		RINGONCE_TEST_KAFKA_SECURE "127.0.0.1:$secure_port" RINGONCE_TEST_KAFKA_CA "$data/ca.pem" >"$data/env"
@@ -137,10 +158,7 @@ stop() {
 	local dir
 	[ -e "$data/made-by-kafka.sh" ] || return 0
 	for dir in "$data"/[0-9]; do
-		if running "$dir"; then
-			kill -9 "$(cat "$dir/pid")"
-			while running "$dir"; do sleep 0.1; done
-		fi
+		kill_node "$dir"
 	done
 	rm -rf "$data"
 }
@@ -148,6 +166,8 @@ stop() {
 case ${1:-} in
 start) start "${2:-1}" ;;
 stop) stop ;;
+kill) need_node "${2:-}"; kill_node "$data/$2" ;;
+revive) need_node "${2:-}"; running "$data/$2" || launch "$2"; await "$2" ;;
 env) cat "$data/env" 2>/dev/null || die "no broker is running; run 'scripts/kafka.sh start'" ;;
 tool) [ $# -ge 2 ] || usage; fetch; tool "${@:2}" ;;
 *) usage ;;

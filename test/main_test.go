@@ -61,6 +61,9 @@ var executable = sync.OnceValue(func() string {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
+	if *campaignBreak != "" {
+		args = append(args, "-overlay", overlayFor(*campaignBreak))
+	}
 	if output, err := exec.Command("go", append(args, "../cmd/ringonce")...).CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("build ringonce: %v\n%s", err, output))
 	}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,10 +22,11 @@ import (
 type proxy struct {
 	t testing.TB
 
-	mu          sync.Mutex
-	ports       map[string]int // the proxy's port for each broker's address
-	connections []io.Closer
-	rule        func(kmsg.Key) fate
+	mu        sync.Mutex
+	ports     map[string]int // the proxy's port for each broker's address
+	listeners []io.Closer
+	clients   map[net.Conn]bool
+	rule      func(kmsg.Key) fate
 	// struck gets a value when a rule has had its effect.
 	struck chan struct{}
 	// answered counts the bytes of fetches.
@@ -49,15 +51,19 @@ const (
 
 // proxied returns a proxy, and the setting that sends a process through it.
 func (in *installation) proxied() (*proxy, setting) {
-	p := &proxy{t: in.t, ports: map[string]int{}, struck: make(chan struct{}, 1)}
+	p := &proxy{t: in.t, ports: map[string]int{}, clients: map[net.Conn]bool{}, struck: make(chan struct{}, 1)}
 	in.t.Cleanup(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		for _, connection := range p.connections {
-			_ = connection.Close()
+		for _, listener := range p.listeners {
+			_ = listener.Close()
 		}
 	})
-	return p, setting{"kafka.brokers", "[127.0.0.1:" + strconv.Itoa(p.portFor(in.brokers[0])) + "]"}
+	var seeds []string
+	for _, broker := range in.brokers {
+		seeds = append(seeds, "127.0.0.1:"+strconv.Itoa(p.portFor(broker)))
+	}
+	return p, setting{"kafka.brokers", "[" + strings.Join(seeds, ", ") + "]"}
 }
 
 func (p *proxy) setRule(rule func(kmsg.Key) fate) {
@@ -67,6 +73,23 @@ func (p *proxy) setRule(rule func(kmsg.Key) fate) {
 }
 
 func (p *proxy) heal() { p.setRule(nil) }
+
+// cutAll closes the connections that there are.
+func (p *proxy) cutAll() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for client := range p.clients {
+		_ = client.Close()
+	}
+}
+
+func (p *proxy) track(client net.Conn, isOpen bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.clients[client] = true; !isOpen {
+		delete(p.clients, client)
+	}
+}
 
 // every gives all requests of one kind a fate.
 func (p *proxy) every(key kmsg.Key, f fate) {
@@ -117,7 +140,7 @@ func (p *proxy) portFor(broker string) int {
 	if p.ports[broker] == 0 {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(p.t, err)
-		p.connections = append(p.connections, listener)
+		p.listeners = append(p.listeners, listener)
 		p.ports[broker] = listener.Addr().(*net.TCPAddr).Port
 		go func() {
 			for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
@@ -136,6 +159,8 @@ type pendingRequest struct {
 
 func (p *proxy) serve(client net.Conn, address string) {
 	defer client.Close()
+	p.track(client, true)
+	defer p.track(client, false)
 	broker, err := net.Dial("tcp", address)
 	if err != nil {
 		return

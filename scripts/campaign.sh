@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Runs the fault campaign on three Apache Kafka brokers of its own, on loopback.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+usage() {
+	cat >&2 <<'USAGE'
+usage: scripts/campaign.sh short|long [FLAG ...]
+
+-campaign.seed=N        which calls and which faults (1)
+-campaign.deliveries=N  at least so many acknowledged deliveries, and as many effects
+-campaign.faults=N      at least so many faults
+-campaign.rate=N        at most so many new events a second
+-campaign.break=NAME    build a product that must fail: early-write, no-catch-up or no-fencing
+
+KAFKA_PORT   the first broker's port (19292); the 29 ports after it must be free too
+USAGE
+	exit 2
+}
+
+case ${1:-} in
+short) size=(-timeout 15m -campaign.deliveries=8000 -campaign.faults=15 -campaign.rate=300) ;;
+long) size=(-timeout 3h -campaign.deliveries=1000000 -campaign.faults=200 -campaign.rate=1000) ;;
+*) usage ;;
+esac
+
+export KAFKA_PORT=${KAFKA_PORT:-19292} KAFKA_DATA
+KAFKA_DATA=$(mktemp -d)
+trap 'scripts/kafka.sh stop' EXIT
+scripts/kafka.sh start 3
+brokers=$(scripts/kafka.sh env)
+eval "$brokers"
+go test ./test -count=1 -v -run '^TestCampaign$' "${size[@]}" "${@:2}"

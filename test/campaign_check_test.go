@@ -1,0 +1,120 @@
+package test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// sentCall is a sender's own note of a call whose deliveries were all acknowledged.
+type sentCall struct {
+	// effects are in brief, and in order. The last is its end.
+	effects []string
+	// hasConflict says that its end then came again, with another duration.
+	hasConflict bool
+}
+
+// entry is an effect, a charge or a dead letter.
+type entry struct {
+	callSID, id, text string
+	sequence          int
+}
+
+func entryOf(e effect) entry {
+	sequence, _ := strconv.Atoi(e.Sequence) // zero is wrong for any
+	return entry{e.Subject, e.ID, e.String(), sequence}
+}
+
+// observed is what came out, each in the order in which it came.
+type observed struct{ outbox, letters, crm, billing []entry }
+
+func perCall(entries []entry) map[string][]entry {
+	calls := map[string][]entry{}
+	for _, e := range entries {
+		calls[e.callSID] = append(calls[e.callSID], e)
+	}
+	return calls
+}
+
+func textsOf(entries []entry) (texts []string) {
+	for _, e := range entries {
+		texts = append(texts, e.text)
+	}
+	return texts
+}
+
+// check demands every effect once and in order, in the outbox and at the CRM, one charge for each call, and one dead letter for each conflict.
+func check(sent map[string]*sentCall, seen observed) (problems []string) {
+	complain := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
+	ids := map[string]bool{}
+	for _, e := range seen.outbox {
+		if ids[e.id] {
+			complain("%s: the outbox has %s twice", e.callSID, e.id)
+		}
+		ids[e.id] = true
+	}
+	outbox, letters, crm, billing := perCall(seen.outbox), perCall(seen.letters), perCall(seen.crm), perCall(seen.billing)
+	for _, calls := range []map[string][]entry{outbox, letters, crm, billing} {
+		for callSID := range calls {
+			if sent[callSID] == nil {
+				complain("%s was never sent", callSID)
+			}
+		}
+	}
+	for _, callSID := range slices.Sorted(maps.Keys(sent)) {
+		want, effects := sent[callSID], outbox[callSID]
+		var conflicts []string
+		if want.hasConflict {
+			conflicts = []string{"key_conflict"}
+		}
+		position := 0
+		switch {
+		case !slices.Equal(textsOf(effects), want.effects):
+			complain("%s: the outbox has %q, and must have %q", callSID, textsOf(effects), want.effects)
+		case slices.ContainsFunc(effects, func(e entry) bool { position++; return e.sequence != position }):
+			complain("%s: the sequence does not count from 1: %v", callSID, effects)
+		case !slices.Equal(crm[callSID], effects):
+			complain("%s: the CRM has %v, and must have %v", callSID, crm[callSID], effects)
+		case !slices.Equal(billing[callSID], effects[len(effects)-1:]):
+			complain("%s: billing has %v, and must have its end once", callSID, billing[callSID])
+		case !slices.Equal(textsOf(letters[callSID]), conflicts):
+			complain("%s: its dead letters are %q, and must be %q", callSID, textsOf(letters[callSID]), conflicts)
+		}
+	}
+	return problems
+}
+
+func TestTheCampaignsCheckerSeesEachKindOfFault(t *testing.T) {
+	t.Parallel()
+	sent := map[string]*sentCall{"CA1": {effects: []string{"call.answered", "call.ended"}, hasConflict: true}}
+	answered, ended, conflict := entry{"CA1", "a", "call.answered", 1}, entry{"CA1", "e", "call.ended", 2}, entry{callSID: "CA1", text: "key_conflict"}
+	right := observed{outbox: []entry{answered, ended}, letters: []entry{conflict}, crm: []entry{answered, ended}, billing: []entry{ended}}
+	require.Empty(t, check(sent, right))
+
+	for _, c := range []struct {
+		plant func(*observed)
+		want  string
+	}{
+		{func(o *observed) { o.outbox = []entry{answered} }, "the outbox has"},
+		{func(o *observed) { o.outbox = []entry{ended, answered} }, "the outbox has"},
+		{func(o *observed) { o.outbox = []entry{answered, ended, ended} }, "has e twice"},
+		{func(o *observed) { o.outbox = []entry{answered, {"CA1", "e", "call.ended", 3}} }, "does not count from 1"},
+		{func(o *observed) { o.crm = []entry{ended, answered} }, "the CRM has"},
+		{func(o *observed) { o.crm = []entry{answered, {"CA1", "other", "call.ended", 2}} }, "the CRM has"},
+		{func(o *observed) { o.billing = nil }, "billing has"},
+		{func(o *observed) { o.billing = []entry{ended, ended} }, "billing has"},
+		{func(o *observed) { o.billing = []entry{ended, {callSID: "CA2"}} }, "CA2 was never sent"},
+		{func(o *observed) { o.letters = nil }, "its dead letters are"},
+		{func(o *observed) { o.letters = []entry{conflict, conflict} }, "its dead letters are"},
+	} {
+		wrong := right
+		c.plant(&wrong)
+		assert.Contains(t, strings.Join(check(sent, wrong), "\n"), c.want)
+	}
+}
