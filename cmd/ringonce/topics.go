@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/span"
+	"github.com/ringonce/ringonce/internal/transfer"
 )
 
 func newTopics() *cobra.Command {
@@ -37,7 +40,42 @@ func newTopics() *cobra.Command {
 		}),
 	}
 	check.Flags().BoolVar(&asJSON, "json", false, "print each finding as a line of JSON")
-	return group("topics", "Work with the Kafka topics", create, check)
+	return group("topics", "Work with the Kafka topics", create, check, newTopicsCopy())
+}
+
+func newTopicsCopy() *cobra.Command {
+	var options transfer.Options
+	var fromPath, since string
+	var from *config.Config
+	cmd := &cobra.Command{
+		Use:   "copy --from FILE",
+		Short: "Copy an old installation's events to this one, to grow the partition count",
+		Args:  cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) (err error) {
+			if fromPath == "" {
+				return errors.New("name the old installation's configuration with --from; docs/scaling.md has the steps")
+			}
+			if options.Since, _, err = span.ParsePeriod(since, "", time.Now()); err != nil {
+				return fmt.Errorf("--since: %w", err)
+			}
+			from, err = config.Load(fromPath)
+			return err
+		},
+		RunE: withConfig(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+			progress := newProgress()
+			options.Progress = progress.show
+			copied, err := transfer.Copy(cmd.Context(), from, cfg, options)
+			if progress.close(); err == nil {
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), "copied", counted(int(copied), "event"))
+			}
+			return err
+		}),
+	}
+	cmd.Flags().StringVar(&fromPath, "from", "", "the old installation's configuration `FILE`")
+	cmd.Flags().BoolVar(&options.Settled, "settled", false, "only the events that have had their effects")
+	cmd.Flags().StringVar(&since, "since", "", "only from this `TIME` on, or from this long ago")
+	cmd.MarkFlagsMutuallyExclusive("settled", "since")
+	return cmd
 }
 
 func withCluster(work func(*cobra.Command, *cluster.Cluster, []string) error) func(*cobra.Command, []string) error {

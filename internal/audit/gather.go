@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -19,8 +18,7 @@ import (
 	"github.com/ringonce/ringonce/internal/stream"
 )
 
-// silence is how long a partition may give nothing. It outlasts any transaction that is not hanging.
-const silence = 30 * time.Second
+const requestWithin = 30 * time.Second
 
 func (a *auditor) gather(ctx context.Context) error {
 	topics := a.kafka.Topics
@@ -40,7 +38,7 @@ func (a *auditor) gather(ctx context.Context) error {
 	for _, step := range steps {
 		for number := range a.kafka.Partitions() {
 			if err := a.read(ctx, step.topic, number, step.take); err != nil {
-				return fmt.Errorf("read partition %d of %s: %w", number, step.topic, err)
+				return err
 			}
 		}
 	}
@@ -48,7 +46,7 @@ func (a *auditor) gather(ctx context.Context) error {
 }
 
 func (a *auditor) bounds(ctx context.Context, topic string, number int32) (cluster.Bounds, error) {
-	ctx, cancel := context.WithTimeout(ctx, silence)
+	ctx, cancel := context.WithTimeout(ctx, requestWithin)
 	defer cancel()
 	return cluster.BoundsOf(ctx, a.client, topic, number)
 }
@@ -62,24 +60,26 @@ func (a *auditor) read(ctx context.Context, topic string, number int32, take fun
 	if log.Start > 0 {
 		a.noteCut(topic, number, log.Start, time.Now())
 	}
-	reader, err := a.kafka.NewReader(topic, number, log.Start)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	next, err := a.readUpTo(ctx, reader, log.Start, log.End, func(record *kgo.Record) error {
-		if log.Start > 0 {
-			a.noteCut(topic, number, log.Start, record.Timestamp)
-			log.Start = 0
+	start := log.Start
+	visit := func(records []*kgo.Record, offsets int64) (err error) {
+		if start > 0 && len(records) > 0 {
+			a.noteCut(topic, number, start, records[0].Timestamp)
+			start = 0
 		}
-		return take(record)
-	})
+		for i := 0; i < len(records) && err == nil; i++ {
+			err = take(records[i])
+		}
+		a.done += offsets
+		a.Progress(a.done, max(a.done, a.total))
+		return errors.Join(err, a.facts.Apply(store.Checkpoint{}), a.letters.Apply(store.Checkpoint{}))
+	}
+	next, err := a.kafka.ReadRange(ctx, topic, number, log, visit)
 	if isState := topic == a.kafka.Topics.Changelog || topic == a.kafka.Topics.RelayChangelog; err != nil || !isState {
 		return err
 	}
 	// Meanwhile compaction may have removed a value in favour of one beyond that end.
 	if log, err = a.bounds(ctx, topic, number); err == nil {
-		_, err = a.readUpTo(ctx, reader, next, log.End, take)
+		_, err = a.kafka.ReadRange(ctx, topic, number, cluster.Bounds{Start: next, End: log.End}, visit)
 	}
 	return err
 }
@@ -91,27 +91,6 @@ func (a *auditor) noteCut(topic string, number int32, start int64, oldest time.T
 	case a.kafka.Topics.Outbox:
 		p.outboxSince, p.outboxStart = oldest, start
 	}
-}
-
-func (a *auditor) readUpTo(ctx context.Context, reader *cluster.Reader, next, end int64, take func(*kgo.Record) error) (int64, error) {
-	for next < end {
-		pollCtx, cancel := context.WithTimeout(ctx, silence)
-		records, err := reader.Poll(pollCtx)
-		cancel()
-		if err = errors.Join(err, ctx.Err()); err == nil && len(records) == 0 {
-			err = fmt.Errorf(`nothing comes from offset %d on; if Kafka is there, see "Hanging transactions" in docs/operating.md`, next)
-		}
-		for i := 0; i < len(records) && err == nil; i++ {
-			if a.done, next = a.done+records[i].Offset+1-next, records[i].Offset+1; !records[i].Attrs.IsControl() {
-				err = take(records[i])
-			}
-		}
-		if err = errors.Join(err, a.facts.Apply(store.Checkpoint{}), a.letters.Apply(store.Checkpoint{})); err != nil {
-			return next, err
-		}
-		a.Progress(a.done, max(a.done, a.total))
-	}
-	return next, nil
 }
 
 func (a *auditor) takeRelayState(record *kgo.Record) error {

@@ -1,9 +1,11 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -67,6 +69,34 @@ func recordsOf(fetches kgo.Fetches) ([]*kgo.Record, error) {
 
 // Close drops the reader's connections.
 func (r *Reader) Close() { r.client.Close() }
+
+// silence is how long a range may give nothing. It outlasts any transaction that is not hanging.
+const silence = 30 * time.Second
+
+// ReadRange visits a partition's committed records, a fetch at a time, with how many offsets that has spanned.
+// It waits for the transactions that are open in the range, may go a little beyond it, and returns the offset that follows.
+func (c *Cluster) ReadRange(ctx context.Context, topic string, partition int32, offsets Bounds, visit func(records []*kgo.Record, offsets int64) error) (next int64, err error) {
+	if next = offsets.Start; next >= offsets.End {
+		return next, nil
+	}
+	reader, err := c.NewReader(topic, partition, next)
+	if err != nil {
+		return next, err
+	}
+	defer reader.Close()
+	for next < offsets.End && err == nil {
+		pollCtx, cancel := context.WithTimeout(ctx, silence)
+		records, pollErr := reader.Poll(pollCtx)
+		if cancel(); pollErr != nil || len(records) == 0 {
+			return next, cmp.Or(pollErr, ctx.Err(),
+				fmt.Errorf(`partition %d of %s gives nothing from offset %d on; if Kafka is there, see "Hanging transactions" in docs/operating.md`, partition, topic, next))
+		}
+		before := next
+		next = records[len(records)-1].Offset + 1
+		err = visit(slices.DeleteFunc(records, func(record *kgo.Record) bool { return record.Attrs.IsControl() }), next-before)
+	}
+	return next, err
+}
 
 // Bounds are the offsets that a partition's log spans.
 type Bounds struct {

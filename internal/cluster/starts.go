@@ -33,6 +33,9 @@ func (in *Installation) StartOf(destination string, partition int32) int64 {
 // HasStarted reports whether any process has run with a destination.
 func (in *Installation) HasStarted(destination string) bool { return in.starts[destination] != nil }
 
+// HasAnyStarted reports whether any process has run with any.
+func (in *Installation) HasAnyStarted() bool { return len(in.starts) > 0 }
+
 // ReadStarts is for a reader that must not make any destination start.
 func (in *Installation) ReadStarts(ctx context.Context) error {
 	return in.withClient(ctx, func(ctx context.Context, client *kgo.Client) (err error) {
