@@ -78,6 +78,22 @@ func TestTheAuditFindsNothingInAnUntidyButRightHistory(t *testing.T) {
 	assert.Empty(t, in.audit(), "once retention has taken a part")
 }
 
+func TestTheAuditFollowsARewindAndItsApprovals(t *testing.T) {
+	in := newInstallation(t, pbx("id", "ring", "up: call.ringing, bye: call.ended"), setting{"calls.end_wait", "0s"})
+	p := in.run(bothRoles)
+	p.sendPBX(`{"id":"retyped","event":"up"}`, `{"id":"misread","event":"bye","ring":5,"talk":42}`, `{"id":"unread","event":"bye","talk":42}`)
+	in.settle()
+	p.stop()
+	right := pbx("id", "talk", "up: call.answered, bye: call.ended")
+	require.Len(t, in.audit(right), 4)
+	p = in.run(bothRoles, right)
+	p.do("rewind", "--to", "start", "--yes")
+	assert.Empty(t, in.audit(right), "with the conflicts open")
+	p.do("dead", "approve", "--all", "--yes")
+	p.awaitQuiet()
+	assert.Empty(t, in.audit(right), "and approved")
+}
+
 // skipEvents forges the processor's position, so that all events count as handled.
 func (in *installation) skipEvents() {
 	in.t.Helper()

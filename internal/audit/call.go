@@ -32,15 +32,21 @@ type occurrence struct {
 	sequence int64
 	// isOnItsWay says that a copy has yet to be judged, and isForwarded that another partition has sent one here.
 	isOnItsWay, isForwarded bool
+	// approvals are in the order in which they were given.
+	approvals []*eventCopy
 }
 
-func (c *eventCopy) isJudged() bool { return c.isHandled && !c.isForwarded }
+// isJudged is false for an approval, which explains an effect whose own record may be gone.
+func (c *eventCopy) isJudged() bool { return c.isHandled && !c.isForwarded && !c.isApproval }
 
 func (o *occurrence) add(c *eventCopy) {
 	if c.sequence != o.sequence {
 		o.sequence = event.NoSequence
 	}
 	o.isOnItsWay, o.isForwarded = o.isOnItsWay || !c.isHandled, o.isForwarded || (c.isHandled && c.isForwarded)
+	if c.isApproval {
+		o.approvals = append(o.approvals, c)
+	}
 	i := slices.IndexFunc(o.versions, func(other *eventCopy) bool { return slices.Equal(other.meaning, c.meaning) })
 	if i < 0 {
 		o.versions = append(o.versions, c)

@@ -41,7 +41,8 @@ func (c *call) compareEffects() error {
 		first, corrections := toldOf(o, byID)
 		var err error
 		if first != nil {
-			err = c.compareMeanings(o, append([]*effect{first}, corrections...))
+			told := append([]*effect{first}, corrections...)
+			err = cmp.Or(c.compareMeanings(o, told), c.demandCorrection(o, told[len(told)-1]))
 		} else if o.isDue() {
 			var rekeyed bool
 			rekeyed, err = c.explainAbsence(o, len(corrections) > 0)
@@ -96,7 +97,7 @@ func (c *call) meaningLetter(reason event.Reason, v *eventCopy) (api.LetterStatu
 func (c *call) explainAbsence(o *occurrence, isCorrected bool) (isRekeyed bool, err error) {
 	isExplained := false
 	for _, v := range o.versions {
-		conflict, conflictErr := c.meaningLetter(event.KeyConflict, v)
+		conflict, conflictErr := c.letterStatus(withoutEffect + c.keyer.MeaningLetterID(event.KeyConflict, v.key, v.meaning))
 		tooOld, tooOldErr := c.meaningLetter(event.BeyondWindow, v)
 		unread, unreadErr := c.letterStatus(c.keyer.PositionLetterID(event.Undecodable, v.partition, v.offset))
 		if err := cmp.Or(conflictErr, tooOldErr, unreadErr); err != nil {
@@ -130,7 +131,6 @@ func (v *eventCopy) isToldBy(fx *effect) bool {
 // compareMeanings takes a key's effect, and then its corrections.
 func (c *call) compareMeanings(o *occurrence, told []*effect) error {
 	var contested []event.Meaning
-	isOverruled := false
 	untold := slices.DeleteFunc(slices.Clone(o.versions), func(v *eventCopy) bool { return slices.ContainsFunc(told, v.isToldBy) })
 	if len(untold) == 0 && !slices.ContainsFunc(told, o.lacksSourceFor) && o.isWhole(told[0]) {
 		return nil
@@ -142,11 +142,11 @@ func (c *call) compareMeanings(o *occurrence, told []*effect) error {
 		}
 		if status != "" {
 			contested = append(contested, v.meaning)
-			isOverruled = isOverruled || (status == api.Resolved && slices.ContainsFunc(told, v.isToldBy))
 		}
 	}
 	for _, v := range untold {
 		// One that a person overruled while it was held has neither an effect nor a letter of its own.
+		isOverruled := len(o.approvals) > 0 && o.approvals[len(o.approvals)-1].offset > v.offset
 		if v.isJudged() && !isOverruled && !c.mayLackResult(v) && !slices.ContainsFunc(contested, func(m event.Meaning) bool { return m.Covers(v.meaning) }) {
 			c.faultInEvent(Different, "effect", v, "the event and its effect differ in "+differences(v.says, told[len(told)-1].says)+", and no dead letter says so")
 			return nil
@@ -159,6 +159,23 @@ func (c *call) compareMeanings(o *occurrence, told []*effect) error {
 		c.faultInEffect(Different, told[i], "", "it has a value that no copy of its event has")
 	} else if !o.isWhole(told[0]) {
 		c.faultInEffect(Different, told[0], "", "it lacks the "+differences(o.versions[0].says, told[0].says)+" of its event")
+	}
+	return nil
+}
+
+// demandCorrection checks that the approval which was carried out last is the one that stands.
+func (c *call) demandCorrection(o *occurrence, latest *effect) error {
+	for _, v := range slices.Backward(o.approvals) {
+		status, err := c.meaningLetter(event.KeyConflict, v)
+		if err != nil || !v.isHandled {
+			return err
+		}
+		if status == api.Resolved {
+			if !latest.says.Covers(v.says) {
+				c.faultInEvent(Missing, "effect", v, "its conflict was approved, and no correction has its "+differences(v.says, latest.says))
+			}
+			break
+		}
 	}
 	return nil
 }

@@ -52,6 +52,8 @@ type eventCopy struct {
 	meaning, says event.Meaning
 	// isForwarded says that it gets its verdict as another record.
 	isHandled, isForwarded bool
+	// isApproval says that it is a dead letter's record, which a person has sent again.
+	isApproval bool
 }
 
 func (a *auditor) newCopy(e *event.Event, at place) *eventCopy {
@@ -82,6 +84,7 @@ func (c *eventCopy) encode() []byte {
 	c.says.Write(&w)
 	w.Bool(c.isHandled)
 	w.Bool(c.isForwarded)
+	w.Bool(c.isApproval)
 	return w
 }
 
@@ -91,6 +94,7 @@ func decodeCopy(value []byte) (*eventCopy, error) {
 	r.Fixed(c.key[:])
 	c.callSID, c.eventType, c.sequence, c.happened = r.Text(), event.ReadType(r), r.Int(), r.Time()
 	c.meaning, c.says, c.isHandled, c.isForwarded = event.ReadMeaning(r), event.ReadMeaning(r), r.Bool(), r.Bool()
+	c.isApproval = r.Bool()
 	return c, r.Finish()
 }
 

@@ -128,6 +128,9 @@ func (a *auditor) takeProcessorState(record *kgo.Record) error {
 	return nil
 }
 
+// withoutEffect starts a second key for a conflict in which no effect stands.
+const withoutEffect = "-"
+
 func (a *auditor) takeLetter(record *kgo.Record) error {
 	id, letter, err := letters.ReadState(record.Key, record.Value)
 	if id == "" || err != nil {
@@ -140,6 +143,9 @@ func (a *auditor) takeLetter(record *kgo.Record) error {
 	if letter == nil {
 		a.letters.Delete([]byte(id))
 		return err
+	}
+	if letter.Conflict != nil && letter.Conflict.EffectID == "" {
+		a.letters.Set([]byte(withoutEffect+id), []byte(letter.Status))
 	}
 	if a.letters.Set([]byte(id), []byte(letter.Status)); !letter.Status.IsClosed() {
 		a.summary.Letters++
@@ -182,14 +188,13 @@ func (a *auditor) takeEvent(record *kgo.Record) error {
 		return err
 	}
 	if approved != nil {
-		// It explains an effect whose own record may be gone, and demands none.
-		record, isHandled = cluster.RecordOf(approved.Record), false
+		record = cluster.RecordOf(approved.Record)
 	} else if a.summary.Events++; !isHandled {
 		a.summary.Unhandled++
 	}
 	whole, parts := a.sources.Read(a.keyer, record)
 	if len(parts) == 0 && whole.Event == nil {
-		if whole.Ignored() || !isHandled {
+		if whole.Ignored() || !isHandled || approved != nil {
 			return nil
 		}
 		return a.demandLetter(&whole, at)
@@ -201,7 +206,7 @@ func (a *auditor) takeEvent(record *kgo.Record) error {
 	for i := range parts {
 		if e := parts[i].Event; e != nil {
 			c := a.newCopy(e, at)
-			c.isHandled, c.isForwarded = isHandled, isForwarded
+			c.isHandled, c.isForwarded, c.isApproval = isHandled, isForwarded, approved != nil
 			a.facts.Set(copyKey(c.key, at, i), c.encode())
 		}
 	}
