@@ -15,6 +15,7 @@ package delivery
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/ringonce/ringonce/internal/event"
@@ -305,7 +306,7 @@ func (d *Delivery) Redrive(now Wait) {
 	d.State, d.Tries, d.Wait, d.Due = Pending, 0, now, now.Since
 }
 
-// Forgotten stands for a delivery that has been swept, and may have been made at any time since its effect was written.
+// Forgotten stands for a delivery that has been swept. It may have been made at any time since its effect was written, or by hand, or never.
 func Forgotten(effect *event.Published, written time.Time) *Delivery {
 	d := New(effect, Wait{Since: written})
 	d.State = Delivered
@@ -313,10 +314,11 @@ func Forgotten(effect *event.Published, written time.Time) *Delivery {
 }
 
 // IsRemembered reports whether the destination would know a finished delivery again, from a request that starts by the given time.
+// It must have accepted the key itself: what a person has confirmed may have been entered by hand.
 func (d *Delivery) IsRemembered(p Policy, startsBy time.Time) bool {
 	again := *d
 	again.Resend(Wait{}, false)
-	return again.safeToSend(p, startsBy.Add(p.Timeout))
+	return again.safeToSend(p, startsBy.Add(p.Timeout)) && slices.ContainsFunc(d.Attempts, func(a Attempt) bool { return a.Result == Accepted })
 }
 
 // Resend is a redrive of a finished delivery, which then waits for [Delivery.Start]. Unless it

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,11 +47,12 @@ func TestG11_AResendRepeatsOnlyWhatTheDestinationWouldKnowAgain(t *testing.T) {
 		wait       func(*partition)
 		want       api.Outcome
 	}{
-		"it can't deduplicate":    {false, "", func(*partition) {}, api.MayHaveIt},
-		"within key_lifetime":     {true, "", func(p *partition) { p.now = p.now.Add(23 * time.Hour) }, api.Repeated},
-		"at its very end":         {true, "", func(p *partition) { p.now = p.now.Add(24*time.Hour - time.Second) }, api.MayHaveIt},
-		"after the window":        {true, "", (*partition).outliveWindow, api.MayHaveIt},
-		"keys that last for ever": {true, "key_lifetime: forever", (*partition).outliveWindow, api.Repeated},
+		"it can't deduplicate":      {false, "", func(*partition) {}, api.MayHaveIt},
+		"within key_lifetime":       {true, "", func(p *partition) { p.now = p.now.Add(23 * time.Hour) }, api.Repeated},
+		"at its very end":           {true, "", func(p *partition) { p.now = p.now.Add(24*time.Hour - time.Second) }, api.MayHaveIt},
+		"after the window":          {true, "", (*partition).outliveWindow, api.MayHaveIt},
+		"keys that last for ever":   {true, "key_lifetime: forever", func(p *partition) { p.now = p.now.Add(500 * time.Hour) }, api.Repeated},
+		"swept, so maybe discarded": {true, "key_lifetime: forever", (*partition).outliveWindow, api.MayHaveIt},
 	} {
 		for _, later := range []string{"billing", "renamed"} {
 			t.Run(name+", as "+later, func(t *testing.T) {
@@ -61,6 +63,8 @@ func TestG11_AResendRepeatsOnlyWhatTheDestinationWouldKnowAgain(t *testing.T) {
 				p.flush()
 				c.wait(p)
 				p.configure(later + b.settings(c.keys))
+				p.flush()
+				p.configure(later + strings.Replace(b.settings(c.keys), "{{subject}}", "{{subject}}?v=2", 1))
 				p.flush()
 
 				assert.Equal(t, api.Figures{c.want: 2}, p.resend(api.Selection{Destination: later}))
@@ -87,6 +91,17 @@ func TestG11_AResendThatWaitsPastKeyLifetimeIsUnknownAndIsNotSent(t *testing.T) 
 	p.flush()
 	assert.Len(t, b.charged["CA1"], 1)
 	assert.Equal(t, map[event.Reason]int64{event.OutcomeUnknown: 1}, p.task.letters.Counts())
+}
+
+func TestG11_AResendDoesNotRepeatAChargeThatWasEnteredByHand(t *testing.T) {
+	p, b := newPartition(t)
+	b.idempotent, b.status = true, http.StatusBadRequest
+	p.configure("billing" + b.settings(""))
+	p.publish("CA1")
+	p.flush()
+	p.decide(api.Confirm, p.undecided()[0])
+	p.flush()
+	assert.Equal(t, api.Figures{api.MayHaveIt: 1}, p.resend(api.Selection{Destination: "billing"}))
 }
 
 func TestAResendLeavesDeadLettersToPeopleAndForceOverrulesOnlyADiscard(t *testing.T) {
