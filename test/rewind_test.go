@@ -97,7 +97,7 @@ func TestG9_AMappingThatWasWrongIsPutRightWhileTheGroupRuns(t *testing.T) {
 	assert.Contains(t, preview.stdout, "12  newly applied")
 	assert.Contains(t, preview.stderr, "nothing was changed; add --yes")
 
-	assert.Equal(t, figures{"applied": 12, "conflict": 12, "ignored": 12, "replayed": bodies - 36}, in.dryThenReal(p, "rewind", "--to", "1h"))
+	assert.Equal(t, figures{"applied": 12, "conflict": 12, "ignored": 12, "replayed": bodies - 36, "letters_closed": 12}, in.dryThenReal(p, "rewind", "--to", "1h"))
 	for _, l := range p.awaitLetters(12) {
 		assert.Equal(t, "key_conflict", l.Reason)
 	}
@@ -164,8 +164,10 @@ func TestG9_ARewindOutlastsACrashCountsEachRecordOnceAndCanBeCanceled(t *testing
 		return gateway.ask(operatorToken, http.MethodPost, "/v1/rewinds", `{"since":"start","id":"`+id+`"}`)
 	}
 
+	require.Equal(t, http.StatusOK, gateway.ask(operatorToken, http.MethodPost, "/v1/rewinds", `{"since":"0s","id":"stuck","dry_run":true}`).status)
 	proxy.every(kmsg.Fetch, cut)
 	require.Equal(t, http.StatusOK, start("stuck").status)
+	assert.Contains(t, gateway.ask(viewerToken, http.MethodGet, "/v1/rewinds/stuck", "").body, `"dry_run":false,"state":"running"`)
 	assert.Equal(t, http.StatusConflict, start("second").status)
 	assert.Contains(t, gateway.do("status"), "A rewind has 30000 offsets left")
 	assert.Contains(t, gateway.do("rewind", "--cancel"), "The rewind is canceled")

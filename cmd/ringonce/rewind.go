@@ -11,7 +11,9 @@ import (
 )
 
 func newRewind() *cobra.Command {
-	r := &replay{kind: api.Rewind, changes: func(f api.Figures) int64 { return f[api.Applied] + f[api.Conflict] + f[api.TooOld] }}
+	r := &replay{kind: api.Rewind, changes: func(f api.Figures) int64 {
+		return f[api.Applied] + f[api.Conflict] + f[api.TooOld] + f[api.LettersClosed]
+	}}
 	var to string
 	var partitions []string
 	cmd := &cobra.Command{

@@ -344,7 +344,7 @@ components:
         figures:
           type: object
           description: >-
-            Records by outcome. A rewind has `replayed`, `applied`, `conflict`, `too_old`, `ignored` and `undecodable`.
+            Records by outcome. A rewind has `replayed`, `applied`, `conflict`, `too_old`, `ignored` and `undecodable`, and besides them `letters_closed`.
             A resend has `never_sent`, `repeated`, `forced`, `may_have_it`, `discarded`, `unfinished` and `unconfigured`.
           additionalProperties: {type: integer}
         partitions: {type: array, items: {$ref: "#/components/schemas/ReplayPart"}}

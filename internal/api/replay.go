@@ -22,6 +22,8 @@ const (
 	TooOld      Outcome = "too_old"
 	Ignored     Outcome = "ignored"
 	Undecodable Outcome = "undecodable"
+	// LettersClosed counts records that have another outcome too.
+	LettersClosed Outcome = "letters_closed"
 )
 
 // A record that is sent on to its call's partition gets its outcome there. These two tell when all have, and are not shown.
@@ -48,7 +50,7 @@ const (
 
 // RewindOutcomes lists those that a rewind shows.
 func RewindOutcomes() []Outcome {
-	return []Outcome{Replayed, Applied, Conflict, TooOld, Ignored, Undecodable}
+	return []Outcome{Replayed, Applied, Conflict, TooOld, Ignored, Undecodable, LettersClosed}
 }
 
 // ResendOutcomes lists those that a resend shows.

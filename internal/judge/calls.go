@@ -82,9 +82,10 @@ func (c *call) verdictFor(key event.Key) event.Verdict {
 }
 
 // record counts a delivery, and notes the first of its key.
-func (c *call) record(d *delivery, now time.Time, first note) (dedup.Judgement, error) {
+func (c *call) record(d *delivery, now time.Time) (dedup.Judgement, error) {
 	found, err := c.receipts.Record(d.key, d.meaning, now)
 	if c.scope = d.Scope; found.Match == dedup.Unseen {
+		first := noteOf(d.Event)
 		c.receipts.SetNote(d.key, first.encode())
 	}
 	return found, err

@@ -81,13 +81,13 @@ func (t *Task) release(ref letterRef) error {
 	return err
 }
 
-func (t *Task) resolve(id, why string) error {
+func (t *Task) resolve(id, why string) (closed bool, err error) {
 	l, err := t.letters.Resolve(id, why)
 	if err != nil || l == nil {
-		return err
+		return false, err
 	}
 	ref, err := decodeLetterRef(l.Ref)
-	return errors.Join(err, t.release(ref))
+	return true, errors.Join(err, t.release(ref))
 }
 
 func (t *Task) handleRedrive(approved *event.DeadLetter) error {
@@ -111,7 +111,8 @@ func (t *Task) handleRedrive(approved *event.DeadLetter) error {
 	if err != nil || (d.undecodable && l.Reason == event.Undecodable) {
 		return err
 	}
-	return t.resolve(l.ID, d.result())
+	_, err = t.resolve(l.ID, d.result())
+	return err
 }
 
 // judgeAnew is for a record that gave no event before.
@@ -119,6 +120,7 @@ func (t *Task) judgeAnew(d *delivery) error {
 	if err := t.marks.remove(d.record.Offset); err != nil {
 		return err
 	}
+	d.isAnew = true
 	return t.judge(d)
 }
 
@@ -164,62 +166,4 @@ func (t *Task) overrule(d *delivery, reason event.Reason) error {
 	}
 	t.note(d, verdict, found.Attempts)
 	return err
-}
-
-// correctFormer is for an event that has had its effect under another key.
-func (t *Task) correctFormer(d *delivery, c *call, standing event.Meaning) error {
-	chosen := d.meaning
-	if standing.Agrees(chosen) {
-		chosen = chosen.With(standing)
-	}
-	former, err := t.formerOf(d)
-	if err != nil {
-		return err
-	}
-	// What later copies added to it, or a person chose instead, still holds.
-	if slices.ContainsFunc(former.Conflicts, chosen.Agrees) && !former.Meaning.Agrees(chosen) {
-		chosen = nil
-	}
-	chosen = former.Meaning.ReplacedBy(chosen)
-	c.receipts.Overrule(d.key, chosen, t.clock.now)
-	effects := c.Correct(t.calls.rules, t.clock.now, d.Event, former.Meaning, chosen)
-	fix := effects[0].Correction
-	if fix.Corrects = former.effectID; former.scope != d.Scope.String() {
-		fix.FormerScope = former.scope
-	}
-	return t.emit(c, effects)
-}
-
-// former is an event as it stood under its old key.
-type former struct {
-	api.Event
-	scope, effectID string
-}
-
-// formerOf is zero unless exactly one of the call id's effects came of the same
-// moment. One of another type has no meaning, since it billed nothing.
-func (t *Task) formerOf(d *delivery) (former, error) {
-	timeline, err := t.Timeline(d.CallSID)
-	var sameType, otherType []former
-	for _, other := range timeline.Calls {
-		for _, e := range other.Events {
-			if e.Key == d.key.String() || e.ReceivedAt.UnixMilli() != d.ReceivedAt.UnixMilli() {
-				continue
-			}
-			switch i := slices.IndexFunc(other.Effects, func(effect api.Effect) bool { return effect.Key == e.Key }); {
-			case i < 0:
-			case e.Type == d.Event.Type:
-				sameType = append(sameType, former{e, other.Scope, other.Effects[i].ID})
-			default:
-				otherType = append(otherType, former{scope: other.Scope, effectID: other.Effects[i].ID})
-			}
-		}
-	}
-	if len(sameType) == 0 {
-		sameType = otherType
-	}
-	if len(sameType) != 1 {
-		return former{}, err
-	}
-	return sameType[0], err
 }

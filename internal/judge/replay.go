@@ -1,8 +1,6 @@
 package judge
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/dedup"
@@ -45,7 +43,11 @@ func (t *Task) replay(d *delivery) error {
 		if err := t.judgeAnew(d); err != nil || d.undecodable {
 			return err
 		}
-		return t.resolve(t.undecodableID(d.record.Offset), "after a rewind, "+d.result())
+		closed, err := t.resolve(t.undecodableID(d.record.Offset), "after a rewind, "+d.result())
+		if closed {
+			t.tx.Count(d.rewind, api.LettersClosed)
+		}
+		return err
 	// A forward's copy is replayed where it went.
 	case !t.belongsHere([]byte(d.CallSID)) && !t.belongsHere(d.record.Key):
 	// Kafka deletes whole segments, so a record can outlive its receipt.
@@ -75,16 +77,14 @@ func (d *delivery) outcome() api.Outcome {
 	}
 }
 
-// countArrival is for a record that has just been handled.
-func (t *Task) countArrival(d *delivery) {
-	i := slices.IndexFunc(d.record.Headers, func(header kgo.RecordHeader) bool {
-		return header.Key == rewindHeader && len(header.Value) <= maxRewindIDSize
-	})
-	if i >= 0 {
-		rewind := string(d.record.Headers[i].Value)
-		t.tx.Count(rewind, api.Arrived)
-		t.tx.Count(rewind, d.outcome())
+// rewindOf gives the id of the rewind that has forwarded a record, if any has.
+func rewindOf(record *kgo.Record) string {
+	for _, header := range record.Headers {
+		if header.Key == rewindHeader && len(header.Value) <= maxRewindIDSize {
+			return string(header.Value)
+		}
 	}
+	return ""
 }
 
 func (t *Task) replayEvent(d *delivery) error {
@@ -103,22 +103,14 @@ func (t *Task) replayEvent(d *delivery) error {
 		t.note(d, event.VerdictReplayed, found.Attempts)
 		return nil
 	}
-	// Remembered, so that another rewind, or a live copy, writes no second letter and no effect.
-	first := noteOf(d.Event)
-	first.rekeyed = true
-	if found, err = c.record(d, t.clock.now, first); err != nil {
+	if found, err = c.record(d, t.clock.now); err != nil {
 		return err
 	}
 	t.note(d, event.VerdictConflict, found.Attempts)
 	if found.Match == dedup.NewConflict {
 		return t.writeConflict(d, c, found)
 	}
-	c.receipts.Refuse(d.key)
-	return t.writeMeaningLetter(d, c, event.Cause{
-		Reason:   event.KeyConflict,
-		Detail:   "this record was handled before under another key: its source's tenant, account, environment or mapping has been edited since",
-		Conflict: &event.Conflict{Second: d.meaning},
-	})
+	return t.refuseRekeyed(d, c)
 }
 
 // replayFuller is for a record in which today's configuration finds more than any copy said, such as an end's duration.

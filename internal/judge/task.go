@@ -79,8 +79,13 @@ func (t *Task) Handle(record *kgo.Record) error {
 	}
 	d := t.read(record)
 	d.awaitedAs = source.AwaitedAs(record)
+	rewind := rewindOf(record)
+	d.isAnew = rewind != ""
 	err := t.judge(d)
-	t.countArrival(d)
+	if d.isAnew {
+		t.tx.Count(rewind, api.Arrived)
+		t.tx.Count(rewind, d.outcome())
+	}
 	return err
 }
 

@@ -27,6 +27,8 @@ type delivery struct {
 
 	// rewind is the id of the one that is reading it again, if any.
 	rewind string
+	// isAnew says that it gave no event when it was first read.
+	isAnew bool
 
 	verdict event.Verdict
 	// undecodable and conflictFiled say that it has given such a dead letter.
@@ -124,7 +126,7 @@ func (t *Task) judgeEvent(d *delivery) error {
 		d.Refuse(fmt.Errorf("its call has had %d events already; raise calls.max_events, then rewind", t.cfg.Calls.MaxEvents))
 		return t.judge(d)
 	}
-	found, err := c.record(d, now, noteOf(d.Event))
+	found, err := c.record(d, now)
 	if err != nil {
 		return err
 	}
@@ -163,6 +165,11 @@ func (t *Task) judgeUnseen(d *delivery, c *call) (event.Verdict, error) {
 	if happened := d.Event.When(); t.window.MayHaveForgotten(happened, t.clock.now) {
 		c.receipts.Refuse(d.key)
 		return event.VerdictDead, t.writeBeyondWindow(d, c)
+	}
+	if elsewhere, err := t.hasEndedElsewhere(d); err != nil {
+		return "", err
+	} else if elsewhere {
+		return event.VerdictConflict, t.refuseRekeyed(d, c)
 	}
 	return t.apply(d, c)
 }

@@ -19,6 +19,7 @@ var figureLines = []struct {
 	{api.TooOld, "too old for the window to judge", false},
 	{api.Ignored, "ignored by today's configuration", true},
 	{api.Undecodable, "undecodable with today's configuration", true},
+	{api.LettersClosed, "of all these were dead letters, which the rewind closes", true},
 	{api.NeverSent, "to send for the first time", false},
 	{api.Repeated, "to send again, which the destination deduplicates", false},
 	{api.Forced, "to send by force, which may be carried out twice", true},

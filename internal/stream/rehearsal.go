@@ -33,13 +33,27 @@ type rehearsal struct {
 	// cleared is closed once the clone is deleted.
 	cleared chan struct{}
 	working sync.RWMutex
+	// isDropped needs the member's lock.
+	isDropped bool
+}
+
+func (r *rehearsal) is(id string) bool { return r != nil && r.id == id && !r.isDropped }
+
+// dropRehearsal lets a real job take a dry run's id.
+func (m *Member) dropRehearsal(id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.rehearsal.is(id) {
+		m.rehearsal.isDropped = true
+		m.rehearsal.end()
+	}
 }
 
 func (m *Member) rehearsalDir() string { return m.dir() + "-dry-run" }
 
 func (m *Member) startRehearsal(partition int32, c cursor) Progress {
 	m.mu.Lock()
-	if m.rehearsal == nil || m.rehearsal.id != c.ID {
+	if !m.rehearsal.is(c.ID) {
 		m.rehearsal = m.newRehearsal(c.ID, m.rehearsal)
 	}
 	r := m.rehearsal
@@ -110,7 +124,7 @@ func (r *rehearsal) withClone(ctx context.Context, work func() error) error {
 func (m *Member) stageOf(id string, partition int32) *stage {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.rehearsal == nil || m.rehearsal.id != id {
+	if !m.rehearsal.is(id) {
 		return nil
 	}
 	m.rehearsal.expiry.Reset(rehearsalLife)

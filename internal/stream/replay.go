@@ -110,6 +110,7 @@ func (m *Member) StartReplay(ctx context.Context, partition int32, order Order) 
 	if order.DryRun {
 		return m.startRehearsal(partition, c), nil
 	}
+	m.dropRehearsal(order.ID)
 	return m.progressAfter(ctx, partition, func(t *term) error {
 		if t.position.replay.ID == order.ID || t.position.replay.underWay() {
 			return nil

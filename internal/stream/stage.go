@@ -143,7 +143,15 @@ func (s *stage) finishBatch() (forwards []*kgo.Record, err error) {
 }
 
 func (s *stage) run(c cursor) error {
-	_, err := s.act(s.ctx, func() error {
+	asOf := time.Now()
+	end, err := cluster.EndOf(s.ctx, s.admin, s.role.Input, s.partition)
+	if err != nil {
+		return err
+	}
+	_, err = s.act(s.ctx, func() error {
+		if task, keepsTime := s.task.(Task); keepsTime && s.tx.position.next >= end {
+			task.CaughtUp(asOf) // an idle owner's clock is ahead of what it has stored
+		}
 		c = c.within(s.tx.position.next)
 		s.tx.position.replay = c
 		return nil
