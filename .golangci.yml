@@ -29,7 +29,7 @@ linters:
       rules:
         # The vocabulary and the state machine do no I/O, and imports point toward them.
         pure:
-          files: ["**/internal/event/**", "**/internal/lifecycle/**", "**/internal/delivery/**", "**/internal/wire/**", "!$test"]
+          files: ["**/internal/event/**", "**/internal/lifecycle/**", "**/internal/delivery/**", "**/internal/placement/**", "**/internal/wire/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/ringonce/ringonce/internal/event
@@ -41,6 +41,13 @@ linters:
             - {pkg: github.com/cockroachdb, desc: the core knows nothing of Pebble}
             - {pkg: net, desc: the core does no I/O}
             - {pkg: os, desc: the core does no I/O}
+        # The end-to-end tests and the campaign's checker must be able to disagree with the product.
+        independent:
+          files: ["**/test/**"]
+          list-mode: lax
+          allow: [github.com/ringonce/ringonce/internal/devbroker]
+          deny:
+            - {pkg: github.com/ringonce, desc: these tests share no code with the product}
     errcheck:
       exclude-functions:
         - (io.Closer).Close

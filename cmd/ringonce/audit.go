@@ -67,7 +67,8 @@ func findingLine(f *audit.Finding) string {
 }
 
 func auditSummary(s *audit.Summary) string {
-	text := fmt.Sprintf("%10d  events\n%10d  effects\n%10d  deliveries\n", s.Events, s.Effects, s.Deliveries)
+	var text strings.Builder
+	fmt.Fprintf(&text, "%10d  events\n%10d  effects\n%10d  deliveries\n", s.Events, s.Effects, s.Deliveries)
 	for _, line := range []struct {
 		count int64
 		text  string
@@ -79,11 +80,11 @@ func auditSummary(s *audit.Summary) string {
 		{s.Unchecked, "events and effects too old to compare"},
 	} {
 		if line.count > 0 {
-			text += fmt.Sprintf("%10d  %s\n", line.count, line.text)
+			fmt.Fprintf(&text, "%10d  %s\n", line.count, line.text)
 		}
 	}
 	if s.Findings == 0 {
-		text += "Nothing is missing, repeated or different.\n"
+		text.WriteString("Nothing is missing, repeated or different.\n")
 	}
-	return text
+	return text.String()
 }

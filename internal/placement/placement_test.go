@@ -87,7 +87,8 @@ func (g *group) work(finishes func() bool) {
 
 func (g *group) settle() {
 	for range 8 {
-		if g.work(func() bool { return true }); !g.round() && !g.round() {
+		g.work(func() bool { return true })
+		if moved := g.round(); !moved && !g.round() {
 			return
 		}
 	}

@@ -66,7 +66,7 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 		Open: func(installation *cluster.Installation, partition int32, tx *stream.Tx) (stream.Task, error) {
 			return r.open(installation.NewKeyer(), partition, tx, func(name string) int64 { return installation.StartOf(name, partition) })
 		},
-		Rehearse: func(installation *cluster.Installation, partition int32, tx *stream.Tx) (stream.Replayer, error) {
+		Rehearse: func(installation *cluster.Installation, _ int32, tx *stream.Tx) (stream.Replayer, error) {
 			return &selector{Relay: r, tx: tx, keyer: installation.NewKeyer()}, nil
 		},
 	})

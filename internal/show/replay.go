@@ -3,6 +3,7 @@ package show
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ringonce/ringonce/internal/api"
 )
@@ -31,25 +32,29 @@ var figureLines = []struct {
 
 // Replay shows what a rewind or a resend has come to.
 func Replay(kind api.ReplayKind, replay *api.Replay) string {
-	text := ""
+	var text strings.Builder
 	for _, line := range figureLines {
 		if count, shown := replay.Figures[line.outcome]; shown && (count > 0 || !line.optional) {
-			text += fmt.Sprintf("%10d  %s\n", count, line.text)
+			fmt.Fprintf(&text, "%10d  %s\n", count, line.text)
 		}
 	}
 	if slices.ContainsFunc(replay.Partitions, func(part api.ReplayPart) bool { return part.Cut }) {
-		text += "It starts at the oldest records that are left: Kafka has deleted those before.\n"
+		text.WriteString("It starts at the oldest records that are left: Kafka has deleted those before.\n")
 	}
+	return text.String() + conclusion(kind, replay)
+}
+
+func conclusion(kind api.ReplayKind, replay *api.Replay) string {
 	switch {
 	case replay.DryRun:
-		return text + "This was a dry run, and changed nothing.\n"
+		return "This was a dry run, and changed nothing.\n"
 	case replay.State != api.ReplayDone:
-		return text + fmt.Sprintf("The %s is %s.\n", kind, replay.State)
+		return fmt.Sprintf("The %s is %s.\n", kind, replay.State)
 	case kind == api.Resend:
-		return text + "All is queued. `ringonce status` shows what still waits.\n"
+		return "All is queued. `ringonce status` shows what still waits.\n"
 	case replay.Figures[api.Conflict] > 0:
-		return text + "The rewind is done. See `ringonce dead list --reason key_conflict`.\n"
+		return "The rewind is done. See `ringonce dead list --reason key_conflict`.\n"
 	default:
-		return text + "The rewind is done.\n"
+		return "The rewind is done.\n"
 	}
 }
