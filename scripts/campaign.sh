@@ -20,10 +20,12 @@ USAGE
 
 case ${1:-} in
 short) size=(-timeout 15m -campaign.deliveries=8000 -campaign.faults=15 -campaign.rate=300) ;;
-long) size=(-timeout 3h -campaign.deliveries=1000000 -campaign.faults=200 -campaign.rate=1000) ;;
+long) size=(-timeout 3h -campaign.deliveries=1000000 -campaign.faults=200 -campaign.rate=3000) ;;
 *) usage ;;
 esac
 
+# Brokers that are killed so often would spend the machine on their optimising compiler.
+export JAVA_TOOL_OPTIONS='-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'
 export KAFKA_PORT=${KAFKA_PORT:-19292} KAFKA_DATA
 KAFKA_DATA=$(mktemp -d)
 trap 'scripts/kafka.sh stop' EXIT

@@ -62,6 +62,14 @@ func rest(ctx context.Context, random *rand.Rand, least, most time.Duration) {
 	}
 }
 
+// restBetween waits for at least so many other faults, and at most twice as many.
+func (c *campaign) restBetween(ctx context.Context, random *rand.Rand, faults int) {
+	for due := c.faultCount() + faults + random.IntN(faults); ctx.Err() == nil && c.faultCount() < due; {
+		time.Sleep(100 * time.Millisecond)
+	}
+	rest(ctx, random, 0, campaignSession)
+}
+
 // troubleProcess brings one fault about, and ends it.
 func (c *campaign) troubleProcess(ctx context.Context, random *rand.Rand) {
 	index := random.IntN(mostProcesses*12) % len(c.slots)
@@ -134,7 +142,7 @@ func (c *campaign) scale(index int, up bool) {
 // troubleBrokers runs beside the other faults, and leaves all brokers running.
 func (c *campaign) troubleBrokers(ctx context.Context, random *rand.Rand) {
 	var deck []int
-	for rest(ctx, random, 3*time.Second, 10*time.Second); ctx.Err() == nil; rest(ctx, random, 15*time.Second, 40*time.Second) {
+	for rest(ctx, random, 3*time.Second, 10*time.Second); ctx.Err() == nil; c.restBetween(ctx, random, 4) {
 		if len(deck) == 0 {
 			deck = random.Perm(4)
 		}
@@ -176,7 +184,7 @@ func (c *campaign) replay(ctx context.Context, random *rand.Rand) {
 		{"resend", "--destination", "crm", "--since", "5s"},
 	}
 	for i := 0; ; i++ {
-		if rest(ctx, random, 10*time.Second, 30*time.Second); ctx.Err() != nil {
+		if c.restBetween(ctx, random, 3); ctx.Err() != nil {
 			return
 		}
 		args := commands[i%len(commands)]

@@ -19,18 +19,17 @@ import (
 )
 
 const (
-	senders = 24
+	senders = 96
 	// openCalls is how many each sender has under way, so that calls outlast faults.
-	openCalls = 40
+	openCalls = 10
 )
 
 // load sends as providers do: out of order, with repeats, and each delivery until it is acknowledged.
 type load struct {
 	*campaign
-	pace                 *rate.Limiter
-	events, acknowledged atomic.Int64
-	working              sync.WaitGroup
-	ledgers              [senders]map[string]*sentCall
+	pace    *rate.Limiter
+	working sync.WaitGroup
+	ledgers [senders]map[string]*sentCall
 }
 
 // attempt makes one delivery, and reports whether it was acknowledged.
@@ -65,6 +64,7 @@ func (l *load) finish() map[string]*sentCall {
 func (l *load) send(ctx context.Context, sender int, random *rand.Rand) {
 	var open []*plannedCall
 	var repeats []attempt // of calls that are over
+	gateway := sender
 	for number := 0; (ctx.Err() == nil || len(open) > 0) && l.t.Context().Err() == nil; {
 		if len(open) < openCalls && ctx.Err() == nil {
 			number++
@@ -73,12 +73,12 @@ func (l *load) send(ctx context.Context, sender int, random *rand.Rand) {
 			l.events.Add(int64(len(call.effects)))
 			open = append(open, call)
 			if repeats = append(repeats, call.left[0]); random.IntN(4) == 0 && len(repeats) > 2*openCalls {
-				l.deliver(repeats[random.IntN(len(repeats)-2*openCalls)], random)
+				l.deliver(repeats[random.IntN(len(repeats)-2*openCalls)], &gateway)
 			}
 			continue
 		}
 		i := random.IntN(len(open))
-		l.deliver(open[i].left[0], random)
+		l.deliver(open[i].left[0], &gateway)
 		if open[i].left = open[i].left[1:]; len(open[i].left) == 0 {
 			l.ledgers[sender][open[i].callSID] = &open[i].sentCall
 			open[i], open = open[len(open)-1], open[:len(open)-1]
@@ -86,9 +86,10 @@ func (l *load) send(ctx context.Context, sender int, random *rand.Rand) {
 	}
 }
 
-func (l *load) deliver(try attempt, random *rand.Rand) {
-	for choice := random.IntN(60); l.t.Context().Err() == nil; choice++ {
-		if try(l.anyProcess(choice)) {
+// deliver stays with a gateway for as long as that answers.
+func (l *load) deliver(try attempt, gateway *int) {
+	for ; l.t.Context().Err() == nil; *gateway++ {
+		if try(l.anyProcess(*gateway)) {
 			l.acknowledged.Add(1)
 			return
 		}

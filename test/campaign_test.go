@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -39,7 +40,8 @@ type campaign struct {
 	began        time.Time
 	billing, crm *books
 	// deck has the kinds of fault that are next for a process.
-	deck []int
+	deck                 []int
+	events, acknowledged atomic.Int64
 
 	mu     sync.Mutex
 	slots  []*slot
@@ -60,7 +62,7 @@ func TestCampaign(t *testing.T) {
 	load := c.startLoad(ctx)
 	beside.Go(func() { c.troubleBrokers(ctx, c.random(1)) })
 	beside.Go(func() { c.replay(ctx, c.random(2)) })
-	for random := c.random(3); ctx.Err() == nil && (c.faultCount() < *campaignFaults || min(load.events.Load(), load.acknowledged.Load()) < int64(*campaignDeliveries)); {
+	for random := c.random(3); ctx.Err() == nil && (c.faultCount() < *campaignFaults || c.delivered() < *campaignDeliveries); c.awaitLoad(ctx) {
 		c.troubleProcess(ctx, random)
 	}
 	require.NoError(t, ctx.Err(), "the campaign did not reach its size")
@@ -71,7 +73,7 @@ func TestCampaign(t *testing.T) {
 	c.awaitEnd()
 
 	problems := check(sent, c.observe())
-	c.report(load, sent)
+	c.report(sent)
 	assert.Empty(t, problems[:min(len(problems), 20)], "%d problems", len(problems))
 	output, err := exec.CommandContext(t.Context(), executable(), "audit", "--scratch", t.TempDir(), "--config", c.configFile()).CombinedOutput()
 	c.logf("the audit says:\n%s", output[max(0, len(output)-2000):])
@@ -115,7 +117,7 @@ func (c *campaign) count(fault, where string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.faults[fault]++
-	c.logf("%s %s", fault, where)
+	c.logf("%7d  %s %s", c.delivered(), fault, where)
 }
 
 func (c *campaign) faultCount() (sum int) {
@@ -125,6 +127,15 @@ func (c *campaign) faultCount() (sum int) {
 		sum += count
 	}
 	return sum
+}
+
+func (c *campaign) delivered() int { return int(min(c.events.Load(), c.acknowledged.Load())) }
+
+// awaitLoad spreads the faults over the load, so that each finds work under way.
+func (c *campaign) awaitLoad(ctx context.Context) {
+	for ctx.Err() == nil && c.delivered() < *campaignDeliveries*min(c.faultCount(), *campaignFaults) / *campaignFaults {
+		time.Sleep(100 * time.Millisecond)
+	}
 }
 
 // awaitEnd waits for as long as anything moves, and leaves it to the checker to say what is lacking.
@@ -172,9 +183,9 @@ func (c *campaign) observe() observed {
 	return seen
 }
 
-func (c *campaign) report(load *load, sent map[string]*sentCall) {
+func (c *campaign) report(sent map[string]*sentCall) {
 	text := fmt.Sprintf("seed %d: %d calls, %d events, %d acknowledged deliveries of them, %d requests to destinations, %d faults\n",
-		*campaignSeed, len(sent), load.events.Load(), load.acknowledged.Load(), c.billing.requests.Load()+c.crm.requests.Load(), c.faultCount())
+		*campaignSeed, len(sent), c.events.Load(), c.acknowledged.Load(), c.billing.requests.Load()+c.crm.requests.Load(), c.faultCount())
 	for _, fault := range slices.Sorted(maps.Keys(c.faults)) {
 		text += fmt.Sprintf("%6d  %s\n", c.faults[fault], fault)
 	}
