@@ -23,7 +23,7 @@ var takeoverEvents = flag.String("takeover.events", "1000000,10000000", "the siz
 
 const (
 	defaultSession = 10 * time.Second
-	probeEvery     = 20 * time.Millisecond
+	probeEvery     = 50 * time.Millisecond
 	// longWork is how long a benchmark's backlog or restore may take.
 	longWork = 30 * time.Minute
 )

@@ -62,6 +62,12 @@ func (g *copyGauge) behind() int64 {
 	return max(0, g.end-g.next)
 }
 
+func (g *copyGauge) exists() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.next > 0
+}
+
 func (g *copyGauge) isWarm() bool { return g.behind() <= placement.WarmWithin }
 
 func (g *copyGauge) progress() api.Restore {

@@ -83,7 +83,7 @@ func (m *Member) stateOf(partition int32) string {
 // showCopy needs the member's lock.
 func (m *Member) showCopy(partition int32) {
 	label, state := partitionLabel(partition), m.stateOf(partition)
-	if size, err := m.db.DiskUsage(partition); err == nil && (size > 0 || state != "") {
+	if size, err := m.db.DiskUsage(partition); err == nil && (state != "" || m.copies[partition].exists()) {
 		m.metrics.diskBytes.WithLabelValues(label).Set(float64(size))
 	} else {
 		m.metrics.diskBytes.DeleteLabelValues(label)
