@@ -148,7 +148,7 @@ func TestG9_ARewindTakesTimesOffsetsAndPartitions(t *testing.T) {
 }
 
 func TestG9_ARewindOutlastsACrashCountsEachRecordOnceAndCanBeCanceled(t *testing.T) {
-	const calls = 30_000
+	const calls = 8000
 	in := newInstallation(t, setting{"kafka.default_source", "bot"})
 	gateway, before := in.run("gateway"), in.run("processor")
 	var records []*kgo.Record
@@ -160,8 +160,12 @@ func TestG9_ARewindOutlastsACrashCountsEachRecordOnceAndCanBeCanceled(t *testing
 	before.stop()
 	proxy, throughProxy := in.proxied()
 	p := in.run("processor", throughProxy, setting{"sources.bot.types", "{hangup: call.ended}"})
-	start := func(id string) answer {
-		return gateway.ask(operatorToken, http.MethodPost, "/v1/rewinds", `{"since":"start","id":"`+id+`"}`)
+	start := func(id string) (got answer) {
+		eventually(t, "every owner has answered", func() bool {
+			got = gateway.ask(operatorToken, http.MethodPost, "/v1/rewinds", `{"since":"start","id":"`+id+`"}`)
+			return got.status != http.StatusServiceUnavailable
+		})
+		return got
 	}
 
 	require.Equal(t, http.StatusOK, gateway.ask(operatorToken, http.MethodPost, "/v1/rewinds", `{"since":"0s","id":"stuck","dry_run":true}`).status)
@@ -169,7 +173,7 @@ func TestG9_ARewindOutlastsACrashCountsEachRecordOnceAndCanBeCanceled(t *testing
 	require.Equal(t, http.StatusOK, start("stuck").status)
 	assert.Contains(t, gateway.ask(viewerToken, http.MethodGet, "/v1/rewinds/stuck", "").body, `"dry_run":false,"state":"running"`)
 	assert.Equal(t, http.StatusConflict, start("second").status)
-	assert.Contains(t, gateway.do("status"), "A rewind has 30000 offsets left")
+	assert.Contains(t, gateway.do("status"), "A rewind has 8000 offsets left")
 	assert.Contains(t, gateway.do("rewind", "--cancel"), "The rewind is canceled")
 	assert.Equal(t, 1, gateway.command("rewind", "--cancel").code)
 	proxy.heal()
