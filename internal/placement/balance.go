@@ -65,7 +65,8 @@ func (p *plan) cheapestMove(loads []int) move {
 	})
 }
 
-// chooseStandbys gives each partition so many members besides its heir. Those that stand by already stay, up to an even share.
+// chooseStandbys gives each partition so many members besides its heir. Those that stand by
+// already stay, up to an even share, unless another would be warm much sooner.
 func (p *plan) chooseStandbys(count int) [][]int {
 	chosen := make([][]int, len(p.heirs))
 	loads := make([]int, len(p.members))
@@ -76,8 +77,8 @@ func (p *plan) chooseStandbys(count int) [][]int {
 		loads[i]++
 	}
 	for partition := range chosen {
-		for i := range p.members {
-			if len(chosen[partition]) < count && loads[i] < evenShare && isFree(partition, i) && slices.Contains(p.members[i].StandsBy, int32(partition)) {
+		for _, i := range p.nearest(int32(partition), func(i int) bool { return isFree(partition, i) }) {
+			if len(chosen[partition]) < count && loads[i] < evenShare && slices.Contains(p.members[i].StandsBy, int32(partition)) {
 				choose(partition, i)
 			}
 		}

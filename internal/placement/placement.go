@@ -95,11 +95,16 @@ func (p *plan) claimants(partitions int32, claims func(*Member) []int32) []int {
 
 // fit lists the members that could start on a partition about as soon as any.
 func (p *plan) fit(partition int32) []int {
+	return p.nearest(partition, func(int) bool { return true })
+}
+
+// nearest lists the candidates whose copies lack about as little as any candidate's.
+func (p *plan) nearest(partition int32, isCandidate func(member int) bool) []int {
 	least := int64(Unknown)
-	for i := range p.members {
+	for _, i := range p.where(isCandidate) {
 		least = min(least, p.members[i].behind(partition))
 	}
-	return p.where(func(i int) bool { return p.members[i].behind(partition) <= 2*least })
+	return p.where(func(i int) bool { return isCandidate(i) && p.members[i].behind(partition) <= 2*least })
 }
 
 func (p *plan) where(test func(member int) bool) (found []int) {
@@ -133,12 +138,12 @@ func (p *plan) hand(partition int32, standbys []int, wantWarm int) {
 		p.shares[i].StandsBy = append(p.shares[i].StandsBy, partition)
 	}
 
-	// A warm standby is let go only once its successor is warm too.
+	// A warm copy is kept warm until the standby is too.
 	isSpare := func(i int) bool { return i != owner && p.members[i].behind(partition) == 0 }
 	spares := len(p.where(func(i int) bool { return isSpare(i) && slices.Contains(followers, i) }))
 	for i := range p.members {
 		follows := slices.Contains(followers, i)
-		if !follows && spares < wantWarm && isSpare(i) && slices.Contains(p.members[i].Follows, partition) {
+		if !follows && spares < wantWarm && isSpare(i) {
 			follows, spares = true, spares+1
 		}
 		if follows && i != owner {

@@ -174,6 +174,29 @@ func TestAMemberThatReturnsWithItsDiskRelievesOneThatIsStillRestoring(t *testing
 	assert.Equal(t, away.Owns, g.members[1].Owns)
 }
 
+func TestAMemberThatRestartsWithItsDiskLeavesNoPartitionWithoutAWarmStandby(t *testing.T) {
+	for partitions := int32(3); partitions <= 12; partitions++ {
+		g := &group{t: t, partitions: partitions, standbys: 1}
+		for range 3 {
+			g.join()
+		}
+		g.round()
+		g.settle()
+		g.settle() // unused copies grow cold
+		for range 3 {
+			away := g.members[0]
+			g.members = g.members[1:]
+			g.round()
+			g.members = append(g.members, Member{Behind: away.Behind})
+			g.round()
+			g.round()
+			for partition := range partitions {
+				require.NotEmpty(t, g.warm(partition, g.holders(partition, follows)), "partition %d of %d", partition, partitions)
+			}
+		}
+	}
+}
+
 func TestMembersWithEmptyDisksRestoreSideBySide(t *testing.T) {
 	g := &group{t: t, partitions: 12}
 	for i := range int64(3) { // each has asked for the changelogs' ends at another moment
