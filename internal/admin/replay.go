@@ -93,7 +93,11 @@ func (k replays) start(r *request, body api.ReplayRequest, terms string) (none a
 	places := k.placesOf(k.role)
 	if !body.DryRun {
 		// First, or the partitions that are free would start, and forget the figures of the other.
-		if err := k.checkIsFree(id)(askAll(r.Context(), k.API, peer.ReplayProgress, places, "")); err != nil {
+		replies, missing := askAll(r.Context(), k.API, peer.ReplayProgress, places, "")
+		if len(missing) > 0 {
+			return none, unavailable(missing)
+		}
+		if err := k.checkIsFree(id, replies); err != nil {
 			return none, err
 		}
 	}
@@ -103,24 +107,19 @@ func (k replays) start(r *request, body api.ReplayRequest, terms string) (none a
 	if len(missing) > 0 {
 		return none, problem(http.StatusServiceUnavailable, "it has started on %d of %d partitions, so ask again with the id %s; %s", len(places)-len(missing), len(places), id, api.DescribeMissing(missing))
 	}
-	if err := k.checkIsFree(id)(replies, nil); err != nil {
+	if err := k.checkIsFree(id, replies); err != nil {
 		return none, err
 	}
 	return k.sumUp(id, replies)
 }
 
-func (k replays) checkIsFree(id string) func([]reply[stream.Progress], []api.Unavailable) error {
-	return func(replies []reply[stream.Progress], missing []api.Unavailable) error {
-		if len(missing) > 0 {
-			return unavailable(missing)
+func (k replays) checkIsFree(id string, replies []reply[stream.Progress]) error {
+	for _, r := range replies {
+		if r.Value.ID != id && r.Value.Part.State == api.ReplayRunning {
+			return problem(http.StatusConflict, "another %s is under way on partition %d; wait for it, or end it with `ringonce %[1]s --cancel`", k.name, r.Partition)
 		}
-		for _, r := range replies {
-			if r.Value.ID != id && r.Value.Part.State == api.ReplayRunning {
-				return problem(http.StatusConflict, "another %s is under way on partition %d; wait for it, or end it with `ringonce %[1]s --cancel`", k.name, r.Partition)
-			}
-		}
-		return nil
 	}
+	return nil
 }
 
 // ordersFor gives each partition's.

@@ -176,8 +176,9 @@ func (c *Cluster) Known(ctx context.Context) (*Installation, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m := report.installation.meta; m == nil || m.Partitions != c.cfg.Kafka.Partitions || m.bucket() != c.cfg.Dedup.Bucket.Truncate(time.Microsecond) {
-		return nil, refusal(report.Errors()[0].String())
+	identity := &Report{installation: report.installation}
+	if c.checkMeta(identity); identity.Failed() {
+		return nil, refusal(identity.Errors()[0].String())
 	}
 	return report.installation, nil
 }

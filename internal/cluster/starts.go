@@ -75,29 +75,21 @@ func (c *Cluster) readStarts(ctx context.Context, client *kgo.Client) (map[strin
 	if err != nil {
 		return nil, err
 	}
-	reader, err := c.NewReader(c.Topics.Meta, 0, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
 	starts := map[string][]int64{}
-	for next := int64(0); next < end; {
-		records, err := reader.Poll(ctx)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, fmt.Errorf("read %s: %w", c.Topics.Meta, err)
-		}
+	_, err = c.ReadRange(ctx, c.Topics.Meta, 0, Bounds{End: end}, func(records []*kgo.Record, _ int64) error {
 		for _, record := range records {
 			var s start
-			switch next = record.Offset + 1; {
+			switch {
 			case !strings.HasPrefix(string(record.Key), startKeyPrefix):
 			case json.Unmarshal(record.Value, &s) != nil || s.Version != metaVersion || len(s.Offsets) != c.cfg.Kafka.Partitions:
-				return nil, refusef("this release can't read offset %d of %s; run the release that wrote it, or a later one", record.Offset, c.Topics.Meta)
+				return refusef("this release can't read offset %d of %s; run the release that wrote it, or a later one", record.Offset, c.Topics.Meta)
 			case starts[s.Destination] == nil:
 				starts[s.Destination] = s.Offsets
 			}
 		}
-	}
-	return starts, nil
+		return nil
+	})
+	return starts, err
 }
 
 func (c *Cluster) proposeStarts(ctx context.Context, client *kgo.Client, destinations []string) error {

@@ -30,8 +30,13 @@ type Server struct {
 	*http.ServeMux
 	role   string
 	member *stream.Member
-	// parcelBytes is the limit of that question.
-	parcelBytes int64
+}
+
+// terms are what a question's server demands of it.
+type terms struct {
+	maxBytes int64
+	// ofAnyProcess says that the process need not own the partition.
+	ofAnyProcess bool
 }
 
 // NewServer answers the questions that all roles share. secondApprover holds whatever the asker's own configuration says.
@@ -50,14 +55,16 @@ func NewServer(role string, member *stream.Member, secondApprover bool) *Server 
 	Serve(s, StartReplay, member.StartReplay)
 	Serve(s, ReplayProgress, member.ReplayProgress)
 	Serve(s, CancelReplay, member.CancelReplay)
-	Serve(s, Standbys, func(context.Context, int32, struct{}) ([]api.Standby, error) { return member.Standbys(), nil })
+	serveOn(s, Standbys, terms{maxQuestionBytes, true}, func(context.Context, int32, struct{}) ([]api.Standby, error) {
+		return member.Standbys(), nil
+	})
 	return s
 }
 
 // TakeParcels is for a role whose dry runs forward records of up to the given size.
 func (s *Server) TakeParcels(recordBytes int) {
-	s.parcelBytes = 2 * int64(recordBytes) // as JSON
-	Serve(s, TakeParcel, func(ctx context.Context, partition int32, parcel stream.Parcel) (struct{}, error) {
+	asJSON := 2 * int64(recordBytes)
+	serveOn(s, TakeParcel, terms{maxBytes: maxQuestionBytes + asJSON}, func(ctx context.Context, partition int32, parcel stream.Parcel) (struct{}, error) {
 		return struct{}{}, s.member.TakeParcel(ctx, partition, parcel)
 	})
 }
@@ -104,12 +111,12 @@ func ServeInTask[T stream.Task, In, Out any](s *Server, question Question[In, Ou
 
 // Serve answers for partitions that this process owns. After an error the question is asked again.
 func Serve[In, Out any](s *Server, question Question[In, Out], answer func(ctx context.Context, partition int32, in In) (Out, error)) {
+	serveOn(s, question, terms{maxBytes: maxQuestionBytes}, answer)
+}
+
+func serveOn[In, Out any](s *Server, question Question[In, Out], terms terms, answer func(ctx context.Context, partition int32, in In) (Out, error)) {
 	s.HandleFunc("POST "+Prefix(s.role)+string(question)+"/{partition}", func(w http.ResponseWriter, r *http.Request) {
-		limit := int64(maxQuestionBytes)
-		if string(question) == string(TakeParcel) {
-			limit += s.parcelBytes
-		}
-		body, ok := s.authenticate(w, r, limit)
+		body, ok := s.authenticate(w, r, terms.maxBytes)
 		if !ok {
 			return
 		}
@@ -119,7 +126,7 @@ func Serve[In, Out any](s *Server, question Question[In, Out], answer func(ctx c
 			http.Error(w, "it can't read the question; do all processes run the same release?", http.StatusBadRequest)
 			return
 		}
-		if string(question) != string(Standbys) && s.member.State(int32(partition)) == "" {
+		if !terms.ofAnyProcess && s.member.State(int32(partition)) == "" {
 			http.Error(w, "it does not own the partition", http.StatusMisdirectedRequest)
 			return
 		}
