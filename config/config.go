@@ -26,6 +26,7 @@ type Config struct {
 
 	Destinations map[string]Destination `yaml:"destinations"`
 	Alerts       Alerts                 `yaml:"alerts"`
+	Operations   Operations             `yaml:"operations"`
 
 	warnings []string
 }
@@ -132,6 +133,8 @@ func defaults() *Config {
 		Dedup:   Dedup{Window: 35 * day, Bucket: time.Second},
 		Calls:   Calls{ReorderWait: 2 * time.Second, EndWait: 30 * time.Second, Timeout: day, MaxEvents: 100_000},
 		Alerts:  Alerts{Waiting: 5 * time.Minute},
+
+		Operations: Operations{KeepResults: day, MaxSize: 64 << 10},
 	}
 }
 

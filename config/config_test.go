@@ -235,7 +235,7 @@ func keysOf(prefix string, t reflect.Type) []string {
 		return []string{prefix[1:]}
 	}
 	var keys []string
-	for field := range t.Fields() {
+	for field := range t.Fields() { // without those that a kind has from a destination
 		if name := field.Tag.Get("yaml"); name != "" {
 			keys = append(keys, keysOf(prefix+"."+name, field.Type)...)
 		}

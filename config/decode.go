@@ -108,7 +108,11 @@ func (d *document) decodeValue(path string, node ast.Node, target reflect.Value)
 		return
 	}
 	if body, ok := reflect.TypeAssert[*JSONTemplate](target.Addr()); ok {
-		*body = d.decodeJSON(path, node)
+		*body = JSONTemplate(d.decodeJSON(path, node, d.quoteInTemplate))
+		return
+	}
+	if schema, ok := reflect.TypeAssert[*Schema](target.Addr()); ok {
+		*schema = d.decodeSchema(path, node)
 		return
 	}
 	switch target.Kind() {
@@ -123,8 +127,11 @@ func (d *document) decodeValue(path string, node ast.Node, target reflect.Value)
 		target.Set(reflect.MakeMap(target.Type()))
 		for _, m := range d.members(path, node, 0) {
 			value := reflect.New(target.Type().Elem()).Elem()
-			if destination, ok := reflect.TypeAssert[*Destination](value.Addr()); ok {
-				d.decodeDestination(m, destination)
+			if e, ok := reflect.TypeAssert[endpoint](value.Addr()); ok {
+				e.setDefaults()
+				d.decodeValue(m.path, m.value, value)
+				e.setExpanded(d.expanded)
+				d.expanded = nil
 			} else {
 				d.decodeValue(m.path, m.value, value)
 			}
@@ -145,10 +152,10 @@ func (d *document) decodeValue(path string, node ast.Node, target reflect.Value)
 	}
 }
 
-func (d *document) decodeDestination(m member, destination *Destination) {
-	destination.setDefaults()
-	d.decodeValue(m.path, m.value, reflect.ValueOf(destination).Elem())
-	destination.expanded, d.expanded = d.expanded, nil
+// endpoint is a destination or a kind.
+type endpoint interface {
+	setDefaults()
+	setExpanded([]string)
 }
 
 // quoteInTemplate keeps a variable's value from being read as a template.
@@ -195,8 +202,8 @@ func (d *document) members(path string, node ast.Node, depth int) []member {
 
 func (d *document) decodeField(m member, target reflect.Value) {
 	var known []string
-	for field, value := range target.Fields() {
-		name := field.Tag.Get("yaml")
+	for _, field := range reflect.VisibleFields(target.Type()) {
+		name, value := field.Tag.Get("yaml"), target.FieldByIndex(field.Index)
 		if name == "" {
 			continue
 		}

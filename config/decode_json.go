@@ -7,6 +7,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/template"
 )
 
 // maxJSONValues stops aliases that repeat or contain themselves.
@@ -15,16 +16,26 @@ const maxJSONValues = 10_000
 // jsonWriter writes a part of the file as JSON, with its keys in their order.
 type jsonWriter struct {
 	*document
+	quote  func(string) string
 	out    []byte
 	values int
 }
 
-func (d *document) decodeJSON(path string, node ast.Node) JSONTemplate {
-	w := &jsonWriter{document: d}
+func (d *document) decodeJSON(path string, node ast.Node, quote func(string) string) string {
+	w := &jsonWriter{document: d, quote: quote}
 	if w.write(path, node); w.values > maxJSONValues {
 		d.fail(path, "it has more than %d values, or an alias that contains itself", maxJSONValues)
 	}
-	return JSONTemplate(w.out)
+	return string(w.out)
+}
+
+// decodeSchema takes a single value for JSON text, which may have come from a file.
+func (d *document) decodeSchema(path string, node ast.Node) Schema {
+	if _, isKeys := node.(ast.MapNode); isKeys {
+		return Schema(d.decodeJSON(path, node, template.Unescaped))
+	}
+	text, _ := d.scalar(path, node, template.Unescaped)
+	return Schema(text)
 }
 
 func (w *jsonWriter) write(path string, node ast.Node) {
@@ -53,7 +64,7 @@ func (w *jsonWriter) write(path string, node ast.Node) {
 		}
 		w.out = append(w.out, '}')
 	default:
-		text, _ := w.scalar(path, node, w.quoteInTemplate)
+		text, _ := w.scalar(path, node, w.quote)
 		if isNumber := node.Type() == ast.IntegerType || node.Type() == ast.FloatType; isNumber && json.Valid([]byte(text)) {
 			w.out = append(w.out, text...)
 		} else {

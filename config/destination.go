@@ -40,6 +40,8 @@ type Destination struct {
 // Expanded lists what variables and files put into its templates. Treat these as secrets.
 func (d *Destination) Expanded() []string { return d.expanded }
 
+func (d *Destination) setExpanded(values []string) { d.expanded = values }
+
 // Template is text with placeholders for an effect's values.
 type Template string
 

@@ -37,6 +37,7 @@ func (d *document) validate(cfg *Config) {
 	d.validateAdmin(&cfg.Admin)
 	d.validateSources(cfg)
 	d.validateDestinations(cfg)
+	d.validateOperations(cfg)
 }
 
 func (d *document) validateListeners(cfg *Config) {

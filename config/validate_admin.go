@@ -29,15 +29,7 @@ func (d *document) validateAdmin(admin *Admin) {
 		if !userName.MatchString(user.Name) {
 			d.fail(path+".name", "give a name of up to 100 letters and digits, such as ops-a or an email address")
 		}
-		switch {
-		case !tokenSyntax.MatchString(user.Token):
-			d.fail(path+".token", "give printable ASCII without spaces; make one with: openssl rand -hex 24")
-		case tokens[user.Token]:
-			d.fail(path+".token", "another user has the same token, so nobody could tell who decided; give each their own")
-		case len(user.Token) < minTokenBytes:
-			d.warn(path+".token", "it is short enough to guess; make one with: openssl rand -hex 24")
-		}
-		tokens[user.Token] = true
+		d.checkToken(path+".token", user.Token, tokens, "another user has the same token, so nobody could tell who decided; give each their own")
 		if d.checkChoice(path+".role", &user.Role, "viewer", "operator"); user.Role == "operator" {
 			operators[strings.ToLower(user.Name)] = true
 		}
@@ -45,4 +37,17 @@ func (d *document) validateAdmin(admin *Admin) {
 	if admin.SecondApprover && len(operators) < 2 {
 		d.fail("admin.second_approver", "it needs two operators under admin.users, with different names")
 	}
+}
+
+// checkToken adds it to those that are taken.
+func (d *document) checkToken(path, token string, taken map[string]bool, ifTaken string) {
+	switch {
+	case !tokenSyntax.MatchString(token):
+		d.fail(path, "give printable ASCII without spaces; make one with: openssl rand -hex 24")
+	case taken[token]:
+		d.fail(path, "%s", ifTaken)
+	case len(token) < minTokenBytes:
+		d.warn(path, "it is short enough to guess; make one with: openssl rand -hex 24")
+	}
+	taken[token] = true
 }

@@ -32,6 +32,9 @@ func (d *document) validateDestinations(cfg *Config) {
 		d.validateRequest(path, &destination)
 		d.validateCredentials(path, &destination)
 		d.validateAnswers(path, &destination)
+		if destination.LookupURL != "" && !namesOneEffect(d.checkURLTemplate(path+".lookup_url", destination.LookupURL), destination.Types) {
+			d.fail(path+".lookup_url", "it could take one effect for another, such as an end for its correction; put {{id}} in it")
+		}
 		d.validateLimits(path, &destination)
 		cfg.Destinations[name] = destination
 	}
@@ -79,9 +82,9 @@ func (d *document) validateFilter(path string, destination *Destination, cfg *Co
 
 var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 
-func (d *document) validateRequest(path string, destination *Destination) {
+func (d *document) validateRequest(path string, destination *Destination, moreMethods ...string) {
 	d.checkURLTemplate(path+".url", destination.URL)
-	d.checkChoice(path+".method", &destination.Method, http.MethodPost, http.MethodPut, http.MethodPatch)
+	d.checkChoice(path+".method", &destination.Method, append([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, moreMethods...)...)
 	seen := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(destination.Headers)) {
 		at, value, canonical := path+".headers."+name, destination.Headers[name], http.CanonicalHeaderKey(name)
@@ -144,7 +147,7 @@ func (d *document) checkSigningSecrets(path string, secrets []string) {
 func (d *document) validateAnswers(path string, destination *Destination) {
 	switch {
 	case !d.has(path + ".idempotent"):
-		d.fail(path+".idempotent", "it is missing; write true if a request that is repeated with the same effect id changes nothing there, and otherwise false")
+		d.fail(path+".idempotent", "it is missing; write true if a request that is repeated with the same Idempotency-Key changes nothing there, and otherwise false")
 	case destination.Idempotent && d.has(path+".safe_to_retry"):
 		d.fail(path+".safe_to_retry", "every 5xx is safe to retry at an idempotent destination; remove this key")
 	case !destination.Idempotent && d.has(path+".key_lifetime"):
@@ -160,9 +163,6 @@ func (d *document) validateAnswers(path string, destination *Destination) {
 		d.checkTemplate(path+".delivered_if", rule.Contains)
 	}
 	d.checkPath(path+".remote_id", destination.RemoteID)
-	if destination.LookupURL != "" && !namesOneEffect(d.checkURLTemplate(path+".lookup_url", destination.LookupURL), destination.Types) {
-		d.fail(path+".lookup_url", "it could take one effect for another, such as an end for its correction; put {{id}} in it")
-	}
 	if destination.LookupFound != "" {
 		if d.checkPath(path+".lookup_found", destination.LookupFound); destination.LookupURL == "" {
 			d.fail(path+".lookup_found", "it needs lookup_url")
@@ -212,6 +212,8 @@ func (d *document) checkPlaceholders(path string, named []string, err error) {
 	}
 	for _, placeholder := range named {
 		switch steps := strings.Split(placeholder, "."); {
+		case strings.HasPrefix(path, kindsPath):
+			d.checkOrderPlaceholder(path, placeholder)
 		case slices.Contains(template.DataNames(), steps[0]) && !slices.Contains(template.Names(), steps[0]):
 			d.fail(path, "an effect has no %s; did you mean {{data.%[1]s}}?", placeholder)
 		case !slices.Contains(template.Names(), steps[0]):

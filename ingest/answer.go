@@ -45,7 +45,7 @@ type problem struct {
 	detail string
 }
 
-var noSuchPath = problem{http.StatusNotFound, "events go to /v1/hooks/SOURCE"}
+var noSuchPath = problem{http.StatusNotFound, "events go to /v1/hooks/SOURCE, and operations to /v1/operations/KIND or /mcp"}
 
 func (p problem) write(w http.ResponseWriter) int {
 	api.NewProblem(p.status, p.detail).Write(w)

@@ -24,12 +24,13 @@ import (
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/peer"
 	"github.com/ringonce/ringonce/internal/source"
+	"github.com/ringonce/ringonce/internal/tools"
 )
 
 // finishWithin is for what is still to be stored or drained at a shutdown.
 const finishWithin = 5 * time.Second
 
-// Gateway is the HTTP handler for /v1/hooks/{source}.
+// Gateway is the HTTP handler for /v1/hooks/, /v1/operations/ and /mcp.
 type Gateway struct {
 	cfg     *config.Config
 	log     *slog.Logger
@@ -64,6 +65,11 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 	g.metrics = newMetrics(registry, cfg, g.spoolUsage)
 	g.routes.HandleFunc("/v1/hooks/{source}", g.serveHook)
 	g.routes.HandleFunc("/v1/hooks/{source}/{rest...}", g.serveHook)
+	operations, err := tools.New(cfg, log, registry, g.peers, g.keyers.with)
+	if err != nil {
+		return nil, err
+	}
+	operations.Route(g.routes)
 	g.routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { noSuchPath.write(w) })
 	return g, nil
 }

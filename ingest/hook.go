@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/provider"
 	"github.com/ringonce/ringonce/internal/source"
@@ -47,7 +48,8 @@ func (g *Gateway) serveHook(w http.ResponseWriter, r *http.Request) {
 		g.recording.Go(func() { g.record(h) })
 		g.forward(w, r, h, &status)
 	default:
-		h.wait = preferredWait(r.Header)
+		wait, _ := api.PreferredWait(r.Header)
+		h.wait = min(wait, longestWait)
 		status, waited = g.storeAndAnswer(r.Context(), w, h)
 	}
 }

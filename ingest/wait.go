@@ -2,10 +2,6 @@ package ingest
 
 import (
 	"context"
-	"net/http"
-	"regexp"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,22 +16,6 @@ const (
 	// questionsAtOnce bounds the connections that one batch takes.
 	questionsAtOnce = 16
 )
-
-var waitPreference = regexp.MustCompile(`(?i)(?:^|[,;])\s*wait\s*=\s*"?(\d+(?:\.\d+)?)`)
-
-// preferredWait reads the header of RFC 7240. It is zero for a sender that does not wait.
-func preferredWait(header http.Header) time.Duration {
-	preferences := header["Prefer"]
-	if preferences == nil {
-		return 0
-	}
-	match := waitPreference.FindStringSubmatch(strings.Join(preferences, ","))
-	if match == nil {
-		return 0
-	}
-	seconds, _ := strconv.ParseFloat(match[1], 64) // the pattern admits only numbers
-	return time.Duration(min(seconds, longestWait.Seconds()) * float64(time.Second))
-}
 
 // awaitVerdicts leaves a receipt as it is if its verdict does not come in time. The event is stored either way.
 func (g *Gateway) awaitVerdicts(ctx context.Context, stored receipts, until time.Time) {

@@ -103,7 +103,7 @@ func TestG11_TheRecipeForStripeMetersACallOnceAndAppliesItsCorrections(t *testin
 	}
 	assert.Equal(t, []int{-30, -12, 42}, meter.usage())
 	p.send(stranger)
-	assert.Contains(t, p.awaitLetters(1)[0].Detail, "the effect has no data.labels.stripe_customer")
+	assert.Contains(t, p.awaitLetters(1)[0].Detail, "there is no data.labels.stripe_customer")
 	p.awaitQuiet()
 	require.Len(t, meter.forms, 5)
 
@@ -210,5 +210,5 @@ func TestExplainShowsARequestWithoutItsSecrets(t *testing.T) {
 
 	stranger := completed("CA1", 0, 42)
 	stranger.Set("AccountSid", "AC2")
-	requireFails(t, "the effect has no data.labels.stripe_customer", "explain", "voice", writeFile(t, stranger.Encode()), "--config", recipe)
+	requireFails(t, "there is no data.labels.stripe_customer", "explain", "voice", writeFile(t, stranger.Encode()), "--config", recipe)
 }

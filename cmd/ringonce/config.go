@@ -34,6 +34,9 @@ func newConfig() *cobra.Command {
 			if len(cfg.Destinations) > 0 {
 				sources += "; destinations: " + strings.Join(slices.Sorted(maps.Keys(cfg.Destinations)), ", ")
 			}
+			if len(cfg.Operations.Kinds) > 0 {
+				sources += "; kinds: " + strings.Join(slices.Sorted(maps.Keys(cfg.Operations.Kinds)), ", ")
+			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s is valid; %s\n", configPath(cmd), sources)
 			return err
 		}),

@@ -42,7 +42,7 @@ func main() {
 func newRoot() *cobra.Command {
 	root := group("ringonce", "Turn call events that repeat and overtake into effects that happen once, in order",
 		newDev(), newRun(), newConfig(), newTopics(), newTail(), newExplain(), newImport(),
-		newStatus(), newCall(), newDead(), newDestination(), newRewind(), newResend(), newAudit())
+		newStatus(), newCall(), newOperation(), newDead(), newDestination(), newRewind(), newResend(), newAudit())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.PersistentFlags().String("config", "", "the configuration `FILE`; without one, the defaults")

@@ -96,7 +96,7 @@ func (s *service) add(role string) (ready func(context.Context) error, err error
 		return s.gateway.Ready, err
 	case role == cluster.Processor:
 		s.members[role], err = processor.New(s.cfg, s.log, s.registry)
-	case len(s.cfg.Destinations) == 0:
+	case !cluster.NeedsRelay(s.cfg):
 		return func(context.Context) error { return nil }, nil
 	default:
 		var r *relay.Relay

@@ -55,6 +55,7 @@ func NewAPI(cfg *config.Config, open bool, log *slog.Logger) (*API, error) {
 	})
 	route(a, "GET /v1/status", a.status)
 	route(a, "GET /v1/calls/{call_sid}", a.timeline)
+	route(a, "GET /v1/operations/{id}", a.operation)
 	route(a, "GET /v1/dead", a.listLetters)
 	route(a, "GET /v1/dead/{id}", a.showLetter)
 	for _, action := range api.Decisions() {

@@ -25,6 +25,16 @@ paths:
           description: The timeline.
           content: {application/json: {schema: {$ref: "#/components/schemas/Timeline"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/operations/{id}:
+    get:
+      operationId: getOperation
+      summary: One operation, with its arguments until it has ended
+      parameters: [{name: id, in: path, required: true, description: "Its id, that of its cancellation, or its key's hash.", schema: {type: string}}]
+      responses:
+        "200":
+          description: The operation.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/dead:
     get:
       operationId: listDeadLetters
@@ -388,8 +398,49 @@ components:
               events: {type: array, items: {$ref: "#/components/schemas/Event"}}
               effects: {type: array, items: {$ref: "#/components/schemas/Effect"}}
         ignored: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        operations: {type: array, description: "Those that name the call, without arguments and results.", items: {$ref: "#/components/schemas/Operation"}}
         dead_letters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}
         unavailable: {$ref: "#/components/schemas/Unavailable"}
+    Operation:
+      type: object
+      required: [operation_id, state, attempts, kind, tenant, key_hash, created_at, expires_at]
+      properties:
+        operation_id: {type: string}
+        state: {$ref: "#/components/schemas/OperationState"}
+        attempts: {type: integer}
+        result_id: {type: string}
+        result: {$ref: "#/components/schemas/OperationResult"}
+        problem: {type: string}
+        dead_letter: {type: string}
+        finished_at: {$ref: "#/components/schemas/Time"}
+        kind: {type: string}
+        tenant: {type: string}
+        key_hash: {type: string}
+        call_sid: {type: string}
+        created_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {$ref: "#/components/schemas/Time"}
+        arguments: {type: object}
+        cancel:
+          type: object
+          required: [operation_id, state, attempts]
+          properties:
+            operation_id: {type: string}
+            state: {$ref: "#/components/schemas/OperationState"}
+            attempts: {type: integer}
+            result_id: {type: string}
+            result: {$ref: "#/components/schemas/OperationResult"}
+            problem: {type: string}
+            dead_letter: {type: string}
+            finished_at: {$ref: "#/components/schemas/Time"}
+        deliveries: {type: array, description: "That of the operation, and then any of its cancellation.", items: {$ref: "#/components/schemas/Delivery"}}
+    OperationState: {type: string, enum: [pending, running, unknown, succeeded, failed, canceled]}
+    OperationResult:
+      type: object
+      required: [status]
+      properties:
+        status: {type: integer}
+        body: {nullable: true, description: "The tool's JSON, or else its text."}
+        truncated: {type: boolean}
     Event:
       type: object
       description: All the deliveries of one key.
@@ -437,6 +488,7 @@ components:
         type: object
         required: [time, result]
         properties:
+          attempt_id: {type: string, description: For an operation.}
           time: {$ref: "#/components/schemas/Time"}
           lookup: {type: boolean}
           result: {type: string, enum: [accepted, declined, doubtful, rejected, absent]}
@@ -464,6 +516,7 @@ components:
             second: {$ref: "#/components/schemas/Meaning"}
         destination: {type: string}
         effect_id: {type: string}
+        operation_id: {type: string}
         requests: {type: integer}
         attempts: {$ref: "#/components/schemas/Attempts"}
         status: {$ref: "#/components/schemas/LetterStatus"}

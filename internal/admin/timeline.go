@@ -23,28 +23,32 @@ func (a *API) timeline(r *request) (api.Timeline, error) {
 		return timeline, err
 	}
 	home, places := a.kafka.PartitionOf([]byte(callSID)), a.placesOf(cluster.Processor)
-	if slices.Contains(roles, cluster.Relay) {
+	// A call's operations are on the partitions of their keys.
+	if cluster.StoresOperations(a.cfg) {
+		places = a.placesOf(cluster.Processor, cluster.Relay)
+	} else if slices.Contains(roles, cluster.Relay) {
 		places = append(places, peer.Place{Role: cluster.Relay, Partition: home})
 	}
 	briefly, cancel := context.WithTimeout(r.Context(), elsewhereWithin)
 	defer cancel()
 	replies, missing := everywhere(places, func(place peer.Place) (peer.Answer[api.Timeline], error) {
-		if place.Partition != home {
+		if place.Partition != home && place.Role == cluster.Processor {
 			return peer.Ask(briefly, a.peers, peer.Timeline, place, callSID)
 		}
 		return peer.Ask(r.Context(), a.peers, peer.Timeline, place, callSID)
 	})
-	timeline.Unavailable = slices.DeleteFunc(missing, func(u api.Unavailable) bool { return u.Partition != home })
+	timeline.Unavailable = slices.DeleteFunc(missing, func(u api.Unavailable) bool { return u.Partition != home && u.Role == cluster.Processor })
 	for _, reply := range replies {
 		part := reply.Value
 		timeline.Ignored, timeline.DeadLetters = append(timeline.Ignored, part.Ignored...), append(timeline.DeadLetters, part.DeadLetters...)
-		if reply.Role == cluster.Processor {
+		if timeline.Operations = append(timeline.Operations, part.Operations...); reply.Role == cluster.Processor {
 			timeline.Calls = append(timeline.Calls, part.Calls...)
-		} else if len(part.Calls) > 0 {
+		} else if len(part.Calls) > 0 && reply.Partition == home {
 			addDeliveries(&timeline, part.Calls[0].Effects)
 		}
 	}
 	slices.SortFunc(timeline.DeadLetters, func(a, b api.Letter) int { return a.Opened.Compare(b.Opened) })
+	slices.SortFunc(timeline.Operations, func(a, b api.OperationDetail) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	switch {
 	case !timeline.IsEmpty():
 		return timeline, nil

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ringonce/ringonce/internal/cluster"
 )
 
 const (
@@ -54,7 +56,7 @@ func (a *Alerter) watchLetters(ctx context.Context) error {
 	}
 	var watching sync.WaitGroup
 	watching.Go(func() { a.watchTopics(ctx, installation, client, leads.Load) })
-	if len(a.cfg.Destinations) > 0 {
+	if cluster.NeedsRelay(a.cfg) {
 		watching.Go(func() { a.watchRelay(ctx, installation, client, leads.Load) })
 	}
 	for pending := newDigest(); ctx.Err() == nil; {

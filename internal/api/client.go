@@ -68,6 +68,11 @@ func (c *Client) Timeline(ctx context.Context, callSID string) (Timeline, error)
 	return get[Timeline](ctx, c, "/v1/calls/"+segment(callSID))
 }
 
+// Operation takes an id, or a key's hash.
+func (c *Client) Operation(ctx context.Context, id string) (OperationDetail, error) {
+	return get[OperationDetail](ctx, c, "/v1/operations/"+segment(id))
+}
+
 // Letter returns one dead letter with its payload.
 func (c *Client) Letter(ctx context.Context, id string) (Letter, error) {
 	return get[Letter](ctx, c, "/v1/dead/"+segment(id))

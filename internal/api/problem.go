@@ -11,11 +11,13 @@ type ProblemError struct {
 	Title  string `json:"title"`
 	Status int    `json:"status"`
 	Detail string `json:"detail"`
+	// Operation is set where the answer is about one that exists.
+	Operation *Operation `json:"operation,omitempty"`
 }
 
 // NewProblem takes its title from the status.
 func NewProblem(status int, detail string) *ProblemError {
-	return &ProblemError{http.StatusText(status), status, detail}
+	return &ProblemError{Title: http.StatusText(status), Status: status, Detail: detail}
 }
 
 func (p *ProblemError) Error() string { return p.Detail }

@@ -12,13 +12,17 @@ type Timeline struct {
 	// Calls has one for each scope in which the id is known.
 	Calls []Call `json:"calls"`
 	// Ignored are its deliveries of a kind that is not mapped.
-	Ignored     []Event       `json:"ignored,omitempty"`
-	DeadLetters []Letter      `json:"dead_letters,omitempty"`
-	Unavailable []Unavailable `json:"unavailable,omitempty"`
+	Ignored []Event `json:"ignored,omitempty"`
+	// Operations are those that name it, without their results.
+	Operations  []OperationDetail `json:"operations,omitempty"`
+	DeadLetters []Letter          `json:"dead_letters,omitempty"`
+	Unavailable []Unavailable     `json:"unavailable,omitempty"`
 }
 
 // IsEmpty reports whether nothing is known.
-func (t *Timeline) IsEmpty() bool { return len(t.Calls)+len(t.Ignored)+len(t.DeadLetters) == 0 }
+func (t *Timeline) IsEmpty() bool {
+	return len(t.Calls)+len(t.Ignored)+len(t.Operations)+len(t.DeadLetters) == 0
+}
 
 // Call is one call in one scope.
 type Call struct {

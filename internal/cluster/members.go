@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ringonce/ringonce/config"
 )
 
 // The roles that keep state, each in a consumer group of its own.
@@ -107,4 +109,17 @@ func (c *Cluster) Members(ctx context.Context, client *kgo.Client, role string) 
 		members = append(members, member)
 	}
 	return members, nil
+}
+
+// NeedsRelay reports whether the configuration has anything for one to do.
+func NeedsRelay(cfg *config.Config) bool { return len(cfg.Destinations) > 0 || StoresOperations(cfg) }
+
+// StoresOperations reports whether any kind is not read_only.
+func StoresOperations(cfg *config.Config) bool {
+	for _, kind := range cfg.Operations.Kinds {
+		if !kind.ReadOnly {
+			return true
+		}
+	}
+	return false
 }

@@ -105,7 +105,12 @@ type Delivery struct {
 // New returns a delivery that waits for [Delivery.Start].
 func New(effect *event.Published, now Wait) *Delivery {
 	id, _ := event.PackEffectID(effect.ID) // a published effect has one
-	return &Delivery{Effect: id, Type: effect.Type, Received: now.Since, Wait: now}
+	return Of(id, effect.Type, now)
+}
+
+// Of is [New] for anything with an id.
+func Of(id [16]byte, what event.Type, now Wait) *Delivery {
+	return &Delivery{Effect: id, Type: what, Received: now.Since, Wait: now}
 }
 
 // Start puts it first in its call. It has waited no longer than the delivery before it, which a person may have held up.
@@ -296,6 +301,22 @@ func (d *Delivery) Expire(p Policy, now time.Time) {
 		d.State = Unknown
 	}
 }
+
+// WasRefused reports whether it is dead by the destination's own word.
+func (d *Delivery) WasRefused() bool {
+	return d.State == Dead && d.Reason() == event.DestinationRejected && d.Attempts[len(d.Attempts)-1].Status != 0
+}
+
+// KeepDoubt makes a delivery unknown that was given up on although it may have been carried out. Its lookups get an age limit of their own.
+func (d *Delivery) KeepDoubt(p Policy, now Wait) {
+	if d.State == Dead && d.doubt && !d.WasRefused() {
+		d.Wait = now
+		d.becomeUnknown(p, now.Since)
+	}
+}
+
+// IsUntouched reports whether the destination has certainly not carried it out, and is not being asked to.
+func (d *Delivery) IsUntouched() bool { return !d.IsFinished() && !d.doubt && d.Claim == 0 }
 
 // Redrive gives a dead letter all its attempts again. Only if the person was told
 // that the outcome is unknown does it stand for "it did not happen".

@@ -21,6 +21,7 @@ type answer struct {
 	status     int
 	retryAfter string
 	body       []byte
+	cutShort   bool
 }
 
 func (a *answer) succeeded() bool { return a.status/100 == 2 }

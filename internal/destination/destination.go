@@ -68,7 +68,7 @@ func newDestination(name string, settings config.Destination) (*Destination, err
 		d.deliveredIf, err = append(d.deliveredIf, text), errors.Join(err, ruleErr)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("destinations.%s: %w", name, err)
+		return nil, fmt.Errorf("the destination %s: %w", name, err)
 	}
 	if settings.OAuth2 != nil {
 		d.tokens = newTokens(settings.OAuth2, settings.Timeout)

@@ -156,7 +156,7 @@ func TestWhichEffectsAreTakenAndWhatTheyBill(t *testing.T) {
 		{"call.corrected", live, corrects + completed + `,"old":{"outcome":"completed","duration_seconds":59}`, "[2,1]"},
 		{"call.corrected", live, corrects + completed + `,"old":{"outcome":"failed","duration_seconds":59}`, "[61,2]"},
 		{"call.corrected", live, corrects + `"outcome":"failed","duration_seconds":9,"old":{` + completed + `}`, "[-61,-2]"},
-		{"call.corrected", live, corrects + completed, "the body can't be built: the effect has no billable_seconds"},
+		{"call.corrected", live, corrects + completed, "the body can't be built: there is no billable_seconds"},
 		{"call.corrected", live, `"corrects_type":"call.dtmf","old":{}`, "[0,0]"},
 		{"call.corrected", live, `"corrects_type":"call.recorded","duration_seconds":9,"old":{}`, ""},
 		{"call.corrected", live, corrects + `"outcome":"busy","old":{"outcome":"failed"}`, ""},

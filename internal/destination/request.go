@@ -15,15 +15,15 @@ import (
 	"github.com/ringonce/ringonce/internal/template"
 )
 
-// request is what is sent for an effect, but for its signature and its token.
+// request is what is sent for an effect or an operation, but for its signature and its token.
 type request struct {
 	Method string
 	URL    *url.URL
 	Header http.Header
 	Body   []byte
 
-	effectID string
-	values   template.Values
+	id     string
+	values template.Values
 }
 
 // field is a header, or a member of a form.
@@ -46,8 +46,17 @@ func parseFields(sources map[string]config.Template) ([]field, error) {
 
 // build gives the request that delivers an effect. Its error is safe to log.
 func (d *Destination) build(effect *event.Published) (*request, error) {
-	r := d.newRequest(d.Method, effect)
-	r.Header.Set("Idempotency-Key", effect.ID)
+	r := newRequest(d.Method, effect.ID, d.valuesOf(effect))
+	return r, d.complete(r, event.EffectContentType, effect.JSON)
+}
+
+func (d *Destination) valuesOf(effect *event.Published) template.Values {
+	return template.ValuesOf(effect, d.billable(effect))
+}
+
+// complete takes the body that is sent unless there is a template for it.
+func (d *Destination) complete(r *request, contentType string, body []byte) error {
+	r.Header.Set("Idempotency-Key", r.id)
 	var err error
 	switch {
 	case d.Form != nil:
@@ -59,28 +68,25 @@ func (d *Destination) build(effect *event.Published) (*request, error) {
 		r.Header.Set("Content-Type", "application/json")
 		r.Body, err = d.body.Render(r.values)
 	default:
-		r.Header.Set("Content-Type", event.EffectContentType)
-		r.Body = effect.JSON
+		r.Header.Set("Content-Type", contentType)
+		r.Body = body
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the body can't be built: %w", err)
+		return fmt.Errorf("the body can't be built: %w", err)
 	}
-	return r, d.address(r, d.url)
+	return d.address(r, d.url)
 }
 
-func (d *Destination) buildLookup(effect *event.Published) (*request, error) {
-	r := d.newRequest(http.MethodGet, effect)
+func (d *Destination) buildLookup(id string, values template.Values) (*request, error) {
+	r := newRequest(http.MethodGet, id, values)
 	err := d.address(r, d.lookupURL)
 	r.Header.Del("Content-Type")
 	r.Header.Del("Idempotency-Key")
 	return r, err
 }
 
-func (d *Destination) newRequest(method string, effect *event.Published) *request {
-	return &request{
-		Method: method, Header: http.Header{"User-Agent": {"ringonce"}},
-		effectID: effect.ID, values: template.ValuesOf(effect, d.billable(effect)),
-	}
+func newRequest(method, id string, values template.Values) *request {
+	return &request{Method: method, Header: http.Header{"User-Agent": {"ringonce"}}, id: id, values: values}
 }
 
 func (d *Destination) address(r *request, target template.URL) (err error) {

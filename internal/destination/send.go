@@ -48,7 +48,7 @@ func (d *Destination) Send(ctx context.Context, effect *event.Published, startBy
 
 // LookUp asks whether the destination has an effect.
 func (d *Destination) LookUp(ctx context.Context, effect *event.Published, startBy time.Time) delivery.Outcome {
-	r, err := d.buildLookup(effect)
+	r, err := d.buildLookup(effect.ID, d.valuesOf(effect))
 	if err != nil {
 		return delivery.Outcome{Result: delivery.Rejected, Problem: err.Error()}
 	}
@@ -79,7 +79,7 @@ func (d *Destination) exchange(ctx context.Context, r *request, startBy time.Tim
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 
-	d.signer.Sign(r.Header, r.effectID, r.Body)
+	d.signer.Sign(r.Header, r.id, r.Body)
 	outgoing := (&http.Request{Method: r.Method, URL: r.URL, Header: r.Header}).WithContext(ctx)
 	if r.Method != http.MethodGet {
 		// With no GetBody, the transport can't send it again when a reused connection breaks.
@@ -94,7 +94,8 @@ func (d *Destination) exchange(ctx context.Context, r *request, startBy time.Tim
 	}
 	defer response.Body.Close()
 	got := &answer{status: response.StatusCode, retryAfter: response.Header.Get("Retry-After")}
-	got.body, _ = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes)) // the status holds without it
+	got.body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	got.cutShort = err != nil // the status holds without it
 	if got.status == http.StatusUnauthorized && d.tokens != nil {
 		d.tokens.forget(token)
 	}

@@ -47,9 +47,10 @@ type Cause struct {
 	IdempotencyKey string    `json:"idempotency_key,omitempty"`
 	Conflict       *Conflict `json:"conflict,omitempty"`
 
-	// For an effect.
+	// For an effect or an operation.
 	Destination string    `json:"destination,omitempty"`
 	EffectID    string    `json:"effect_id,omitempty"`
+	OperationID string    `json:"operation_id,omitempty"`
 	Requests    int       `json:"requests,omitempty"`
 	Attempts    []Attempt `json:"attempts,omitempty"`
 }
@@ -76,6 +77,8 @@ type Payload struct {
 
 // Attempt is one request to a destination.
 type Attempt struct {
+	// ID is set for an operation's.
+	ID      string    `json:"attempt_id,omitempty"`
 	Time    time.Time `json:"time"`
 	Lookup  bool      `json:"lookup,omitempty"`
 	Result  string    `json:"result"`

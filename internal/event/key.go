@@ -25,6 +25,9 @@ func (k Key) String() string { return hex.EncodeToString(k[:]) }
 // SubjectID names one call in one scope. Its first half is that of the call's keys.
 type SubjectID [16]byte
 
+// String gives the id in hexadecimal.
+func (id SubjectID) String() string { return hex.EncodeToString(id[:]) }
+
 const (
 	identityVersion = 1
 	halfKey         = len(Key{}) / 2
@@ -41,6 +44,8 @@ const (
 	hashOfOwnRecord  = 'o'
 	hashOfEffect     = 'f'
 	hashOfDeadLetter = 'd'
+	hashOfOperation  = 'k'
+	hashOfArguments  = 'a'
 )
 
 // Keyer derives keys from an installation's secret. It is not safe for concurrent use.
@@ -173,6 +178,20 @@ func (k *Keyer) SubjectOf(effect *Published) SubjectID {
 	call := k.Call(effect.Subject)
 	copy(e.Key[:], call[:])
 	return k.Subject(&e)
+}
+
+// Operation derives the hash by which a caller's key is stored and logged.
+func (k *Keyer) Operation(tenant, kind, key string) SubjectID {
+	k.begin(hashOfOperation, tenant, kind, key)
+	return SubjectID(k.end())
+}
+
+// Arguments derives their fingerprint. It is salted with the key, or equal arguments would look equal across operations.
+func (k *Keyer) Arguments(keyHash SubjectID, canonical []byte) [16]byte {
+	digest := sha256.Sum256(canonical)
+	k.begin(hashOfArguments, string(keyHash[:]))
+	k.input.Fixed(digest[:])
+	return [16]byte(k.end())
 }
 
 // BodyKey derives a key for a delivery that holds no event, the same for each copy.

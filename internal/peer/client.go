@@ -30,9 +30,9 @@ const (
 
 // Client asks owners. It is safe for concurrent use.
 type Client struct {
-	kafka           *cluster.Cluster
-	hasDestinations bool
-	http            *http.Client
+	kafka      *cluster.Cluster
+	needsRelay bool
+	http       *http.Client
 
 	open  context.Context
 	close context.CancelFunc
@@ -45,7 +45,7 @@ type Client struct {
 // NewClient does not connect.
 func NewClient(cfg *config.Config, kafka *cluster.Cluster) *Client {
 	c := &Client{
-		kafka: kafka, hasDestinations: len(cfg.Destinations) > 0,
+		kafka: kafka, needsRelay: cluster.NeedsRelay(cfg),
 		rosters: map[string]*atomic.Pointer[roster]{cluster.Processor: {}, cluster.Relay: {}},
 		// With no proxy: one that is meant for destinations has no business between these processes.
 		http: &http.Client{Timeout: answerWithin + time.Second, Transport: &http.Transport{

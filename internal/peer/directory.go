@@ -88,9 +88,9 @@ func candidates(members []cluster.Member, partition int32) []cluster.Member {
 	return members
 }
 
-// Roles lists those that are to be asked: the relay only if it has destinations here, or runs somewhere.
+// Roles lists those that are to be asked: the relay only if it has work here, or runs somewhere.
 func (c *Client) Roles(ctx context.Context) ([]string, error) {
-	if !c.hasDestinations {
+	if !c.needsRelay {
 		if members, err := c.members(ctx, cluster.Relay, time.Now().Add(-time.Second)); err != nil || len(members) == 0 {
 			return []string{cluster.Processor}, err
 		}

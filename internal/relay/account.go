@@ -63,7 +63,7 @@ func (a *account) hold(j *job) {
 	defer a.gate.mu.Unlock()
 	j.account, j.waiting = a, a.waiting
 	a.granted, a.held = a.granted-1, a.held+1
-	a.bytes.Add(int64(len(j.effect.JSON)))
+	a.bytes.Add(int64(j.size()))
 	j.mailbox.expect(j)
 }
 
@@ -87,7 +87,7 @@ func (a *account) submit(j *job) {
 
 // drop is for a job that will never be submitted.
 func (a *account) drop(j *job) {
-	j.outcome = delivery.Outcome{Result: delivery.Withdrawn}
+	j.Outcome = delivery.Outcome{Result: delivery.Withdrawn}
 	a.gate.change(func() { a.release(j) })
 }
 
@@ -95,7 +95,7 @@ func (a *account) drop(j *job) {
 func (a *account) release(j *job) {
 	a.gate.tickets--
 	a.held--
-	a.bytes.Add(-int64(len(j.effect.JSON)))
+	a.bytes.Add(-int64(j.size()))
 	j.mailbox.post(j)
 }
 
@@ -111,7 +111,7 @@ func (a *account) withdraw() {
 			if j.account != a {
 				return false
 			}
-			j.outcome = delivery.Outcome{Result: delivery.Withdrawn}
+			j.Outcome = delivery.Outcome{Result: delivery.Withdrawn}
 			a.release(j)
 			return true
 		})

@@ -5,10 +5,12 @@ import (
 
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/delivery"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/operation"
 	"github.com/ringonce/ringonce/internal/peer"
 )
 
-// Timeline gives a call id's deliveries, each as an effect of its own, and their dead letters.
+// Timeline gives a call id's deliveries, each as an effect of its own, its operations, and their dead letters.
 func (t *task) Timeline(callSID string) (timeline api.Timeline, err error) {
 	hash := t.keyer.Call(callSID)
 	prefix := append([]byte{deliveryPrefix}, hash[:]...)
@@ -25,15 +27,30 @@ func (t *task) Timeline(callSID string) (timeline api.Timeline, err error) {
 		return timeline, err
 	}
 	timeline.Calls = []api.Call{{Effects: effects}}
+	timeline.Operations, scanErr = t.operationsOf(callSID)
 	timeline.DeadLetters, err = t.letters.OfCall(callSID)
-	return timeline, err
+	return timeline, cmp.Or(err, scanErr)
+}
+
+// attemptsOf gives an operation's their ids. A lookup has that of the request that it is about.
+func (q *queue) attemptsOf(d *delivery.Delivery) []event.Attempt {
+	shown, number := d.Shown(), d.Requests
+	for i := len(shown) - 1; i >= 0 && q.isKind; i-- {
+		if i == 0 {
+			number = 1 // the first is always kept
+		}
+		if shown[i].ID = operation.ID(d.Effect).Attempt(number); !shown[i].Lookup {
+			number--
+		}
+	}
+	return shown
 }
 
 func (q *queue) show(at place, d *delivery.Delivery) api.Delivery {
 	shown := api.Delivery{
 		Destination: q.name, State: d.State.String(), ReceivedAt: d.Received, FinishedAt: d.Finished,
 		Blocked: d.State == delivery.Pending && !d.IsActive(), Requests: d.Requests, NextAttempt: d.Due,
-		MayHaveArrived: d.MayHaveArrived(), RemoteID: d.RemoteID, Attempts: d.Shown(),
+		MayHaveArrived: d.MayHaveArrived(), RemoteID: d.RemoteID, Attempts: q.attemptsOf(d),
 	}
 	if !d.IsFinished() && !d.NeedsPerson() {
 		shown.RetriesLeft = max(0, q.policy.Attempts-d.Tries)

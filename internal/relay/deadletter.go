@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/ringonce/ringonce/internal/delivery"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/operation"
 	"github.com/ringonce/ringonce/internal/span"
 	"github.com/ringonce/ringonce/internal/wire"
 )
@@ -24,33 +26,40 @@ func (q *queue) letterID(at place) string {
 }
 
 func (q *queue) file(it *item, answer string) error {
-	effect, err := q.effectOf(it)
-	if err != nil {
+	if err := q.loadCargo(it); err != nil {
 		return err
 	}
 	it.HasLetter = true
 	ref := wire.NewWriter(version)
 	ref.Fixed(it.subject[:])
 	ref.Int(it.offset)
-	_, err = q.task.letters.File(event.DeadLetter{
-		Cause: event.Cause{
-			ID: q.letterID(it.place), Reason: it.Reason(), Detail: q.explain(it.Delivery),
-			Subject: effect.Subject, Time: q.tx.Now().UTC().Truncate(time.Millisecond), Scope: effect.Scope.String(), Type: effect.Type,
-			Destination: q.name, EffectID: effect.ID, Requests: it.Requests, Attempts: it.Shown(),
-		},
-		Payload: event.Payload{Effect: effect.JSON, Answer: answer},
-	}, ref)
+	letter := event.DeadLetter{Cause: event.Cause{
+		ID: q.letterID(it.place), Reason: it.Reason(), Detail: q.explain(it.Delivery), Time: q.tx.Now().UTC().Truncate(time.Millisecond),
+		Type: it.Type, Destination: q.name, Requests: it.Requests, Attempts: q.attemptsOf(it.Delivery),
+	}}
+	if q.isKind { // with no arguments, which the dead letter topic would keep for too long
+		letter.OperationID = it.order.ID.String()
+		letter.Subject = cmp.Or(it.order.CallSID, letter.OperationID)
+	} else {
+		letter.Subject, letter.Scope, letter.EffectID = it.effect.Subject, it.effect.Scope.String(), it.effect.ID
+		letter.Payload = event.Payload{Effect: it.effect.JSON, Answer: answer}
+	}
+	_, err := q.task.letters.File(letter, ref)
 	return err
 }
 
-func (q *queue) explain(d *delivery.Delivery) string {
-	last := "no request was made"
+// lastRequest says in a few words what came of it.
+func lastRequest(d *delivery.Delivery) string {
 	for _, attempt := range slices.Backward(d.Attempts) {
 		if !attempt.Lookup {
-			last = attempt.Summary()
-			break
+			return attempt.Summary()
 		}
 	}
+	return "no request was made"
+}
+
+func (q *queue) explain(d *delivery.Delivery) string {
+	last := lastRequest(d)
 	var detail string
 	switch reason := d.Reason(); {
 	case q.gate == nil:
@@ -74,7 +83,11 @@ func (q *queue) explain(d *delivery.Delivery) string {
 
 func (q *queue) explainUnknown(d *delivery.Delivery, last string) string {
 	detail := last + ", and the destination can't deduplicate"
-	if q.policy.KeyLifetime > 0 {
+	switch {
+	case q.policy.KeyLifetime == 0:
+	case q.isKind:
+		detail = "a request may have been carried out, and those that were safe to repeat have not settled it; at the last, " + last
+	default:
 		detail = fmt.Sprintf("a request may have arrived, and key_lifetime (%s) is over", span.Format(q.policy.KeyLifetime))
 	}
 	if last := len(d.Attempts) - 1; last >= 0 && d.Attempts[last].Lookup {
@@ -132,6 +145,13 @@ func (t *task) Redrive(l *letters.Letter, _ []byte) error {
 	if until := it.OpenUntil(); it.State == delivery.Unknown && t.tx.Now().Before(until) {
 		return letters.RefusalError("its request may be under way until " + until.Add(time.Second).Format(time.RFC3339) + "; look at the destination again after that")
 	}
+	if it.Type == operation.RunType && q.isKind {
+		if e, _, err := q.entryOf(it); err != nil {
+			return err
+		} else if e.Cancel != nil {
+			return letters.RefusalError("its caller has asked to cancel it; confirm it if it happened, and otherwise discard it")
+		}
+	}
 	it.Redrive(q.at(t.tx.Now()))
 	return nil
 }
@@ -153,5 +173,5 @@ func (t *task) Settle(l *letters.Letter, order *letters.Order) error {
 	} else {
 		it.Settle(delivery.Discarded, q.at(t.tx.Now()), "")
 	}
-	return q.followUp(it, "")
+	return q.followUp(it, response{})
 }

@@ -30,6 +30,8 @@ const (
 // of them that it has of the partitions.
 type gate struct {
 	*destination.Destination
+	// tool is nil unless the destination is a kind.
+	tool       *destination.Tool
 	partitions int
 	breaker    *breaker
 	limiter    *rate.Limiter
@@ -124,7 +126,7 @@ func (g *gate) grant(asking *account) {
 // work goes on with the next job while there is one, which spares a new goroutine for each.
 func (g *gate) work(j *job) {
 	for j != nil {
-		j.outcome = g.attempt(j)
+		j.response = g.attempt(j)
 		g.change(func() {
 			j.account.release(j)
 			if j = nil; len(g.waiting) > 0 && g.workers <= g.slots() {
@@ -136,29 +138,41 @@ func (g *gate) work(j *job) {
 	}
 }
 
-func (g *gate) attempt(j *job) delivery.Outcome {
+func (g *gate) attempt(j *job) response {
+	withdrawn := response{Outcome: delivery.Outcome{Result: delivery.Withdrawn}}
 	if !g.awaitTurn(j) {
-		return delivery.Outcome{Result: delivery.Withdrawn}
+		return withdrawn
 	}
 	judge, err := g.breaker.Allow()
 	if err != nil {
-		return delivery.Outcome{Result: delivery.Withdrawn}
+		return withdrawn
 	}
 	g.change(func() { g.onWire++ })
-	request, began := g.Send, time.Now()
-	if j.step == delivery.LookUp {
-		request = g.LookUp
-	}
-	outcome := request(j.requests, j.effect, j.startBy)
+	began := time.Now()
+	got := g.request(j)
 	took := time.Since(began)
-	judge(g.breaker.signOf(outcome, j.isFirst))
+	judge(g.breaker.signOf(got.Outcome, j.isFirst))
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.onWire--; outcome.Result != delivery.Withdrawn {
+	if g.onWire--; got.Result != delivery.Withdrawn {
 		g.latency += (took - g.latency) / 8
-		g.metrics.observe(outcome.Result, took)
+		g.metrics.observe(got.Result, took)
 	}
-	return outcome
+	return got
+}
+
+func (g *gate) request(j *job) (got response) {
+	switch isLookup := j.step == delivery.LookUp; {
+	case g.tool != nil && isLookup:
+		got.Outcome, got.result = g.tool.Find(j.requests, j.order, j.try.StartBy)
+	case g.tool != nil:
+		got.Outcome, got.result = g.tool.Run(j.requests, j.order, j.try)
+	case isLookup:
+		got.Outcome = g.LookUp(j.requests, j.effect, j.try.StartBy)
+	default:
+		got.Outcome = g.Send(j.requests, j.effect, j.try.StartBy)
+	}
+	return got
 }
 
 // awaitTurn keeps to the rate. It reports false for a job that is withdrawn, or whose turn would come too late.
@@ -170,7 +184,7 @@ func (g *gate) awaitTurn(j *job) bool {
 	select {
 	case <-time.After(turn.Delay()):
 		return true
-	case <-time.After(time.Until(j.startBy)):
+	case <-time.After(time.Until(j.try.StartBy)):
 	case <-j.waiting.Done():
 	}
 	turn.Cancel()

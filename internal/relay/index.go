@@ -2,12 +2,16 @@ package relay
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"time"
 
 	"github.com/ringonce/ringonce/dedup"
 	"github.com/ringonce/ringonce/internal/event"
 )
+
+// expiryPause lets what expires close together go in one transaction.
+const expiryPause = time.Second
 
 // index orders some of a queue's deliveries by a time. It is consumed from the
 // front, so it remembers where that is: a scan from its start would cross every
@@ -93,4 +97,24 @@ func (x *index) scan(visit func(at time.Time, p place) (bool, error)) error {
 		return visitErr
 	}
 	return err
+}
+
+// expire has remove take out the entries that are so old, and returns when there will be more.
+func (x *index) expire(now time.Time, age time.Duration, remove func(time.Time, place) error) (time.Time, error) {
+	var err error
+	if x.mayHave(now.Add(-age)) {
+		budget := keysPerBatch
+		err = x.scan(func(at time.Time, p place) (bool, error) {
+			if budget--; budget < 0 || now.Sub(at) < age {
+				return false, nil
+			}
+			return true, remove(at, p)
+		})
+		_, firstErr := x.first()
+		err = cmp.Or(err, firstErr)
+	}
+	if bytes.Equal(x.front, x.end) {
+		return time.Time{}, err
+	}
+	return x.noLaterThan().Add(age + expiryPause), err
 }

@@ -6,26 +6,33 @@ import (
 	"time"
 
 	"github.com/ringonce/ringonce/internal/delivery"
-	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/destination"
+	"github.com/ringonce/ringonce/internal/operation"
 )
 
 // job is one claimed request, and then its outcome.
 type job struct {
 	destination string
 	place
-	claim  uint64
-	effect *event.Published
-	step   delivery.Step
+	claim uint64
+	cargo
+	step delivery.Step
 	// isFirst says that the delivery has not failed before.
 	isFirst bool
-	startBy time.Time
+	try     destination.Try
 
 	account *account
 	mailbox *mailbox
 	// waiting ends if the job is withdrawn before it starts, and requests if it is abandoned after.
 	waiting, requests context.Context
 
-	outcome delivery.Outcome
+	response
+}
+
+// response is what came of a request. Only a tool's has a result.
+type response struct {
+	delivery.Outcome
+	result *operation.Result
 }
 
 // mailbox takes outcomes to a partition's task. It outlives the task, so that a

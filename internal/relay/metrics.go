@@ -8,6 +8,8 @@ import (
 
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/delivery"
+	"github.com/ringonce/ringonce/internal/destination"
+	"github.com/ringonce/ringonce/internal/operation"
 )
 
 // metrics are one destination's.
@@ -51,4 +53,16 @@ func newMetrics(registry prometheus.Registerer, destination string, status func(
 func (m *metrics) observe(result delivery.Result, took time.Duration) {
 	m.requests[result].Inc()
 	m.seconds.Observe(took.Seconds())
+}
+
+func newOperationMetrics(registry prometheus.Registerer, tools []*destination.Tool) *prometheus.CounterVec {
+	ended := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "ringonce_operations_total", Help: "Operations and cancellations that have ended.",
+	}, []string{"kind", "step", "state"})
+	for _, tool := range tools {
+		for _, state := range operation.FinalStates() {
+			ended.WithLabelValues(tool.Kind, "run", string(state))
+		}
+	}
+	return ended
 }

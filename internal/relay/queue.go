@@ -9,6 +9,7 @@ import (
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/delivery"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/operation"
 	"github.com/ringonce/ringonce/internal/wire"
 )
 
@@ -17,6 +18,8 @@ type queue struct {
 	task *task
 	tx   transaction
 	name string
+	// isKind says that it has operations, which come from callers and not from the outbox.
+	isKind bool
 	// gate and account are nil for a destination that is not configured. Its deliveries stand still for a while.
 	gate    *gate
 	account *account
@@ -34,7 +37,7 @@ type item struct {
 	place
 	*delivery.Delivery
 	stored storedItem
-	effect *event.Published // nil until it is needed
+	cargo
 }
 
 // storedItem is zero for a delivery that is new.
@@ -61,7 +64,7 @@ func timesOf(d *delivery.Delivery) indexTimes {
 
 func (t *task) newQueue(name string) *queue {
 	return &queue{
-		task: t, tx: t.tx, name: name, loaded: map[place]*item{},
+		task: t, tx: t.tx, name: name, isKind: operation.IsDestination(name), loaded: map[place]*item{},
 		due: newIndex(t.tx, duePrefix, name), ages: newIndex(t.tx, agePrefix, name), claims: newIndex(t.tx, claimPrefix, name),
 	}
 }
@@ -100,17 +103,6 @@ func (q *queue) find(at place) (*item, error) {
 	return q.loaded[at], nil
 }
 
-func (q *queue) effectOf(it *item) (*event.Published, error) {
-	if it.effect != nil {
-		return it.effect, nil
-	}
-	value, err := q.tx.Get(payloadKey(q.name, it.place))
-	if err != nil {
-		return nil, err
-	}
-	return decodePayload(value)
-}
-
 // firstInLane finds a call's first unfinished delivery.
 func (q *queue) firstInLane(subject event.SubjectID) (first place, found bool, err error) {
 	lane := laneOf(q.name, subject)
@@ -121,14 +113,14 @@ func (q *queue) firstInLane(subject event.SubjectID) (first place, found bool, e
 	return first, found, err
 }
 
-// enqueue takes a delivery that has its effect, and starts it unless its call has one already.
+// enqueue takes a delivery that has its cargo, and starts it unless its call has one already.
 func (q *queue) enqueue(it *item) error {
 	_, blocked, err := q.firstInLane(it.subject)
 	if !blocked {
 		it.Start(it.Wait)
 	}
 	q.loaded[it.place] = it
-	q.tx.Set(payloadKey(q.name, it.place), encodePayload(it.effect))
+	q.tx.Set(payloadKey(q.name, it.place), it.encode())
 	return err
 }
 
@@ -138,23 +130,28 @@ func (q *queue) record(j *job, now time.Time) error {
 	if it == nil || it.Claim != j.claim {
 		return err
 	}
-	it.effect = j.effect
-	it.Record(q.policy, now, j.outcome, rand.Float64()) //nolint:gosec // jitter
-	if j.outcome.Result != delivery.Withdrawn {
-		q.task.report = append(q.task.report, line{q, j.effect.Subject, j.offset, *it.Delivery, j.outcome})
+	it.cargo = j.cargo
+	it.Record(q.policyOf(it), now, j.Outcome, rand.Float64()) //nolint:gosec // jitter
+	if j.Result != delivery.Withdrawn && !q.isKind {
+		q.task.report.requests = append(q.task.report.requests, line{q, j.effect.Subject, j.offset, *it.Delivery, j.Outcome})
 	}
 	if it.IsFinished() && it.HasLetter {
 		if _, err := q.task.letters.Resolve(q.letterID(it.place), "it was delivered"); err != nil {
 			return err
 		}
 	}
-	return q.followUp(it, j.outcome.Answer)
+	return q.followUp(it, j.response)
 }
 
 // followUp comes after each change of a delivery's state.
-func (q *queue) followUp(it *item, answer string) error {
+func (q *queue) followUp(it *item, answer response) error {
+	if q.isKind {
+		if err := q.followOrder(it, answer); err != nil {
+			return err
+		}
+	}
 	if it.NeedsPerson() {
-		return q.file(it, answer)
+		return q.file(it, answer.Answer)
 	}
 	if !it.IsFinished() {
 		return nil
@@ -178,8 +175,10 @@ func (q *queue) loseOrphans() error {
 		if err != nil || q.task.mailbox.expects(it.Claim) {
 			return true, err
 		}
-		it.Lose(q.policy, q.tx.Now())
-		return true, q.followUp(it, "")
+		if it.Lose(q.policyOf(it), q.tx.Now()); q.isKind && q.gate != nil {
+			it.Wait = q.at(q.tx.Now()) // a kind's age limit is short, and must leave time to find out what happened
+		}
+		return true, q.followUp(it, response{})
 	})
 }
 

@@ -1,5 +1,5 @@
-// Package relay delivers the outbox's effects to their destinations, as one
-// member of a consumer group.
+// Package relay delivers the outbox's effects to their destinations, and runs
+// callers' operations at their tools, as one member of a consumer group.
 //
 // Reading the outbox never waits for a destination: each effect is copied to the
 // queue of every destination that takes it, in the partition's state. What always holds:
@@ -7,6 +7,7 @@
 //  1. A call has one delivery in a queue that is scheduled or under way. When that ends, its earliest unfinished one follows.
 //  2. A request is made only after its claim has committed.
 //  3. Memory holds only the requests that a destination's gate has let through.
+//  4. An operation's record changes in the same transaction as its delivery, and a caller hears only what has committed.
 //
 // A crash leaves claims without outcomes. The next owner takes each for a request
 // that may have arrived. A handover, and a failed commit, leave none: the process
@@ -17,6 +18,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -24,6 +26,7 @@ import (
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/destination"
+	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/letters"
 	"github.com/ringonce/ringonce/internal/peer"
 	"github.com/ringonce/ringonce/internal/stream"
@@ -38,17 +41,20 @@ type Relay struct {
 	peers  *peer.Server
 	office *letters.Office
 
-	gates     []*gate    // in the order of their names
+	gates     []*gate    // of the destinations and then of the kinds, each in the order of their names
 	mailboxes []*mailbox // by partition
+
+	watchers   *watchers
+	operations *prometheus.CounterVec
 }
 
-// New takes a configuration that has destinations. It registers the relay's metrics, and does not connect.
+// New takes a configuration that has destinations or kinds. It registers the relay's metrics, and does not connect.
 func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (*Relay, error) {
 	kafka, err := cluster.New(cfg)
 	if err != nil {
 		return nil, err
 	}
-	r := &Relay{cfg: cfg, log: log, kafka: kafka}
+	r := &Relay{cfg: cfg, log: log, kafka: kafka, watchers: &watchers{byKey: map[event.SubjectID][]chan struct{}{}}}
 	r.office = &letters.Office{Topic: kafka.Topics.Dead, Keep: cfg.Dedup.Window, Log: log, Metrics: letters.NewMetrics(registry)}
 	targets, err := destination.All(cfg)
 	if err != nil {
@@ -56,6 +62,16 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 	}
 	for _, target := range targets {
 		r.gates = append(r.gates, newGate(target, cfg.Kafka.Partitions, log, registry))
+	}
+	tools, err := destination.Tools(cfg)
+	if err != nil {
+		return nil, err
+	}
+	tools = slices.DeleteFunc(tools, func(tool *destination.Tool) bool { return tool.ReadOnly })
+	r.operations = newOperationMetrics(registry, tools)
+	for _, tool := range tools {
+		g := newGate(tool.Destination, cfg.Kafka.Partitions, log, registry)
+		g.tool, r.gates = tool, append(r.gates, g)
 	}
 	for range cfg.Kafka.Partitions {
 		r.mailboxes = append(r.mailboxes, newMailbox())
@@ -72,6 +88,8 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 	})
 	r.peers = peer.NewServer(cluster.Relay, r.member, cfg.Admin.SecondApprover)
 	peer.ServeInTask(r.peers, peer.SetPause, (*task).setPause)
+	peer.ServeInTask(r.peers, peer.FindOperation, (*task).findOperation)
+	peer.Serve(r.peers, peer.Operate, r.serveOperation)
 	return r, nil
 }
 

@@ -21,7 +21,9 @@ const (
 func (t *task) readQueues(startOf func(destination string) int64) (queues []*queue, err error) {
 	for _, g := range t.gates {
 		q := t.newQueue(g.Name)
-		q.gate, q.policy, q.next = g, g.Policy(), startOf(g.Name)
+		if q.gate, q.policy = g, g.Policy(); !q.isKind {
+			q.next = startOf(g.Name)
+		}
 		queues = append(queues, q)
 	}
 	ledgers, err := readLedgers(t.tx)
@@ -35,7 +37,10 @@ func (t *task) readQueues(startOf func(destination string) int64) (queues []*que
 	}
 	absent := queues[len(t.gates):]
 	for _, q := range queues[:len(t.gates)] {
-		q.takeUp(absent)
+		if !q.isKind {
+			q.takeUp(absent)
+		}
+		q.absentSince = time.Time{}
 	}
 	for _, q := range absent {
 		if q.absentSince = cmp.Or(q.absentSince, t.tx.Now()); q.hasUnfinished() {
@@ -65,7 +70,6 @@ func (q *queue) takeUp(absent []*queue) {
 		}
 		q.task.log.Warn("a destination is back in the configuration, and is paused", "destination", q.name, "why", q.pause.Why, "partition", q.task.partition)
 	}
-	q.absentSince = time.Time{}
 }
 
 func (q *queue) hasUnfinished() bool { return q.counts != (ledger{}).counts }

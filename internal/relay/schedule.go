@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ringonce/ringonce/internal/delivery"
+	"github.com/ringonce/ringonce/internal/destination"
 	"github.com/ringonce/ringonce/internal/span"
 )
 
@@ -22,7 +23,9 @@ func (q *queue) finish(now time.Time) (wake time.Time, err error) {
 	if q.gate == nil {
 		return q.finishAbsent(now)
 	}
-	q.next = max(q.next, q.tx.Next())
+	if !q.isKind {
+		q.next = max(q.next, q.tx.Next())
+	}
 	works := q.pause == nil && !q.task.draining
 	if works {
 		if wake, err = q.expire(now); err == nil {
@@ -63,12 +66,12 @@ func (q *queue) expire(now time.Time) (wake time.Time, err error) {
 			wake = now.Add(max(left, 0))
 			return false, nil
 		}
-		if it.effect, err = q.effectOf(it); err != nil {
+		if err = q.loadCargo(it); err != nil {
 			return false, err
 		}
-		filed, size = filed+1, size+len(it.effect.JSON)
+		filed, size = filed+1, size+it.size()
 		it.Expire(q.policy, now)
-		return true, q.followUp(it, "")
+		return true, q.followUp(it, response{})
 	})
 	return wake, err
 }
@@ -97,8 +100,8 @@ func (q *queue) claimDue(now time.Time) error {
 		if err != nil || size >= payloadBytes {
 			break
 		}
-		if it.effect, err = q.effectOf(it); err == nil {
-			size += int64(len(it.effect.JSON))
+		if err = q.loadCargo(it); err == nil {
+			size += int64(it.size())
 			err = q.claim(it, now, within)
 		}
 	}
@@ -117,13 +120,14 @@ func (q *queue) loadedAndDue(now time.Time) []*item {
 
 func (q *queue) claim(it *item, now time.Time, within time.Duration) error {
 	claim := rand.Uint64() | 1 //nolint:gosec // it only has to differ from the others, and from zero
-	step := it.Take(q.policy, now, claim, within)
+	step := it.Take(q.policyOf(it), now, claim, within)
 	if step == delivery.Nothing {
-		return q.followUp(it, "")
+		return q.followUp(it, response{})
 	}
 	j := &job{
-		destination: q.name, place: it.place, claim: claim, effect: it.effect, step: step, isFirst: it.Tries == 0,
-		startBy: time.Now().Add(within), requests: q.task.requests, mailbox: q.task.mailbox,
+		destination: q.name, place: it.place, claim: claim, cargo: it.cargo, step: step, isFirst: it.Tries == 0,
+		try:      destination.Try{Number: it.Requests + 1, InDoubt: it.MayHaveArrived(), StartBy: time.Now().Add(within)},
+		requests: q.task.requests, mailbox: q.task.mailbox,
 	}
 	q.account.hold(j)
 	q.task.claimed = append(q.task.claimed, j)

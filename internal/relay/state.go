@@ -3,6 +3,7 @@ package relay
 import (
 	"github.com/ringonce/ringonce/internal/delivery"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/operation"
 )
 
 // Queue is what a changelog says of one destination, for a reader that is no relay.
@@ -24,7 +25,7 @@ type StoredDelivery struct {
 	Delivery *delivery.Delivery
 }
 
-// ReadState notes in queues, by destination, what a changelog's record says of one. Its result is nil unless the record is of a delivery.
+// ReadState notes in queues, by destination, what a changelog's record says of one. Its result is nil unless the record is of an effect's delivery.
 func ReadState(key, value []byte, queues map[string]*Queue) (stored *StoredDelivery, err error) {
 	if len(key) == 0 {
 		return nil, nil
@@ -44,6 +45,9 @@ func ReadState(key, value []byte, queues map[string]*Queue) (stored *StoredDeliv
 		queue().SweptTo, err = decodeSweptTo(value)
 	case deliveryPrefix:
 		destination, at := splitDeliveryKey(key)
+		if operation.IsDestination(destination) {
+			break
+		}
 		if stored = (&StoredDelivery{Destination: destination, Subject: at.subject, Offset: at.offset}); value != nil {
 			stored.Delivery, err = delivery.Decode(value)
 		}

@@ -24,10 +24,17 @@ const (
 	claimPrefix    = 's' // destination, time, place: one whose request is under way
 	sweptPrefix    = 'f' // destination: the outbox offset before which its deliveries may have been swept
 
+	operationPrefix = 'o' // key hash: an operation's record
+	resultPrefix    = 'b' // key hash, number: a tool's answer
+	namedCallPrefix = 'c' // call hash, key hash: an operation that names a call
+	expiryPrefix    = 'x' // time, place: when a record expires
+	answeredPrefix  = 'y' // time, place: since when a result has been kept
+	forgottenKey    = 'z' // the latest time at which an expired operation began
+
 	version = 1
 )
 
-// place names a delivery within its queue.
+// place names a delivery within its queue. An operation's has its key's hash and the number of its id.
 type place struct {
 	subject event.SubjectID
 	offset  int64

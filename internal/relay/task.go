@@ -14,6 +14,7 @@ import (
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/letters"
 	"github.com/ringonce/ringonce/internal/span"
+	"github.com/ringonce/ringonce/internal/stream"
 )
 
 const (
@@ -41,6 +42,7 @@ type task struct {
 	letters   *letters.Book
 	mailbox   *mailbox
 	selector  *selector
+	register  *register
 	// queues has those of the configured destinations first, then any that only the state has.
 	queues []*queue
 	sweep  sweep
@@ -54,12 +56,13 @@ type task struct {
 	// These wait for the batch to commit.
 	claimed  []*job
 	recorded []*job
-	report   []line
+	report   report
 }
 
 func (r *Relay) open(keyer *event.Keyer, partition int32, tx transaction, startOf func(destination string) int64) (*task, error) {
 	t := &task{Relay: r, partition: partition, tx: tx, keyer: keyer, mailbox: r.mailboxes[partition]}
 	t.selector = &selector{Relay: r, tx: tx, keyer: keyer}
+	t.register = t.newRegister()
 	var err error
 	if t.queues, err = t.readQueues(startOf); err != nil {
 		return nil, err
@@ -83,6 +86,9 @@ func (r *Relay) open(keyer *event.Keyer, partition int32, tx transaction, startO
 
 func (t *task) configured() []*queue { return t.queues[:len(t.gates)] }
 
+// takers are the queues of the configured destinations, without the kinds.
+func (t *task) takers() []*queue { return t.queues[:len(t.cfg.Destinations)] }
+
 func (t *task) queueOf(destination string) *queue {
 	for _, q := range t.queues {
 		if q.name == destination {
@@ -95,8 +101,8 @@ func (t *task) queueOf(destination string) *queue {
 // ResumeAt is where the destination that is furthest behind goes on. So one that
 // an owner with an older configuration did not know misses nothing.
 func (t *task) ResumeAt() int64 {
-	next := int64(math.MaxInt64)
-	for _, q := range t.configured() {
+	next := int64(stream.AtEnd)
+	for _, q := range t.takers() {
 		next = min(next, q.next)
 	}
 	return next
@@ -119,14 +125,14 @@ func (t *task) Handle(record *kgo.Record) error {
 		return t.fileUnreadable(record, err)
 	}
 	var at place
-	for _, q := range t.configured() {
+	for _, q := range t.takers() {
 		if record.Offset < q.next || !q.gate.Takes(effect) {
 			continue
 		}
 		if at == (place{}) {
 			at = place{t.keyer.SubjectOf(effect), record.Offset}
 		}
-		if err := q.enqueue(&item{place: at, Delivery: delivery.New(effect, q.at(t.tx.Now())), effect: effect}); err != nil {
+		if err := q.enqueue(&item{place: at, Delivery: delivery.New(effect, q.at(t.tx.Now())), cargo: cargo{effect: effect}}); err != nil {
 			return err
 		}
 	}
@@ -156,9 +162,10 @@ func (t *task) Finish() (time.Time, error) {
 		due, queueErr := q.finish(now)
 		wake, err = span.Earliest(wake, due), errors.Join(err, queueErr)
 	}
+	expiry, registerErr := t.register.sweep(now)
 	due, lettersErr := t.letters.Finish()
-	t.alarm.Reset(span.Earliest(wake, due).Sub(now))
-	return time.Time{}, errors.Join(err, lettersErr)
+	t.alarm.Reset(span.Earliest(wake, expiry, due).Sub(now))
+	return time.Time{}, errors.Join(err, registerErr, lettersErr)
 }
 
 // Committed starts the requests that the batch claimed.
@@ -195,27 +202,4 @@ func (t *task) Close() {
 	}
 	t.mailbox.putBack(t.recorded)
 	t.letters.Close()
-}
-
-// line is a delivery's change of state, for the log.
-type line struct {
-	queue    *queue
-	callSID  string
-	offset   int64
-	delivery delivery.Delivery
-	outcome  delivery.Outcome
-}
-
-func (t *task) logReport() {
-	for i := range t.report {
-		l := &t.report[i]
-		if l.delivery.State == delivery.Delivered {
-			l.queue.gate.metrics.delivered.Inc()
-		}
-		t.log.Info("request", "destination", l.queue.name, "call_sid", l.callSID, "type", l.delivery.Type, "effect_id", l.delivery.Effect.String(),
-			"attempt", l.delivery.Requests, "lookup", l.delivery.Attempts[len(l.delivery.Attempts)-1].Lookup,
-			"result", l.outcome.Result.String(), "status", l.outcome.Status, "problem", l.outcome.Problem,
-			"state", l.delivery.State.String(), "partition", t.partition, "offset", l.offset)
-	}
-	t.report = nil
 }

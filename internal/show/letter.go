@@ -18,29 +18,27 @@ func LetterLine(l *api.Letter) string {
 // Letter shows all of a dead letter.
 func Letter(l *api.Letter) string {
 	var t table
-	fact := func(name, value string) {
-		if value != "" {
-			t.row(name, Text(value))
-		}
+	t.fact("id", l.ID)
+	t.fact("status", fmt.Sprintf("%s, in round %d, opened %s", l.Status, l.Round, moment(l.Opened)))
+	t.fact("reason", l.Origin())
+	t.fact("detail", l.Detail)
+	if l.Subject != l.OperationID {
+		t.fact("call", l.Subject)
 	}
-	fact("id", l.ID)
-	fact("status", fmt.Sprintf("%s, in round %d, opened %s", l.Status, l.Round, moment(l.Opened)))
-	fact("reason", l.Origin())
-	fact("detail", l.Detail)
-	fact("call", l.Subject)
-	fact("scope", l.Scope)
-	fact("type", string(l.Type))
-	fact("key", l.IdempotencyKey)
-	fact("effect", l.EffectID)
+	t.fact("scope", l.Scope)
+	t.fact("type", string(l.Type))
+	t.fact("key", l.IdempotencyKey)
+	t.fact("effect", l.EffectID)
+	t.fact("operation", l.OperationID)
 	if l.Conflict != nil {
-		fact("stands", l.Conflict.EffectID)
+		t.fact("stands", l.Conflict.EffectID)
 	}
 	if l.Record != nil {
-		fact("position", fmt.Sprintf("%s, partition %d, offset %d", l.Record.Topic, l.Record.Partition, l.Record.Offset))
-		fact("body", l.Record.Value+string(l.Record.ValueBase64))
+		t.fact("position", fmt.Sprintf("%s, partition %d, offset %d", l.Record.Topic, l.Record.Partition, l.Record.Offset))
+		t.fact("body", l.Record.Value+string(l.Record.ValueBase64))
 	}
-	fact("body", string(l.Effect))
-	fact("answer", strings.TrimSpace(l.Answer))
+	t.fact("body", string(l.Effect))
+	t.fact("answer", strings.TrimSpace(l.Answer))
 	sections := []string{t.String(), sideBySide(l.Conflict), attempts(l.Attempts, l.Requests), history(l.History)}
 	if l.Status.IsUndecided() {
 		sections = append(sections, advice(l))
@@ -75,6 +73,9 @@ func attempts(kept []event.Attempt, requests int) string {
 		if !a.Lookup {
 			kind, requests = "request", requests-1
 		}
+		if a.ID != "" {
+			kind += " " + a.ID
+		}
 		t.row(moment(a.Time), kind, a.Result, attemptResult(a))
 	}
 	if requests > 0 {
@@ -106,7 +107,13 @@ func advice(l *api.Letter) string {
 		if l.NeedsRound(action) {
 			command += fmt.Sprint(" --round ", l.Round)
 		}
+		if action == api.Confirm && l.OperationID != "" {
+			command += " --remote-id ID"
+		}
 		t.row(when+":", command)
+	}
+	if l.OperationID != "" {
+		t.row("To see what was asked:", "ringonce operation "+l.OperationID)
 	}
 	switch l.Reason {
 	case event.KeyConflict:
@@ -117,7 +124,9 @@ func advice(l *api.Letter) string {
 		choice("If they have it", api.Discard)
 	case event.OutcomeUnknown:
 		choice("If it happened at "+l.Destination, api.Confirm)
-		choice("If not, send it again", api.Approve)
+		if choice("If not, send it again", api.Approve); l.OperationID != "" {
+			choice("Or have it fail", api.Discard)
+		}
 	default:
 		choice("Once the cause is mended", api.Approve)
 		choice("To give it up", api.Discard)

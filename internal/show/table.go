@@ -30,3 +30,10 @@ func join(sections ...string) string {
 }
 
 func moment(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// fact is a row of a name and a value, if there is one.
+func (t *table) fact(name, value string) {
+	if value != "" {
+		t.row(name, Text(value))
+	}
+}

@@ -19,7 +19,7 @@ func Timeline(timeline *api.Timeline) string {
 		}
 		sections = append(sections, title, events(call.Events), effects(call.Effects))
 	}
-	sections = append(sections, events(timeline.Ignored))
+	sections = append(sections, events(timeline.Ignored), operations(timeline.Operations))
 	if len(timeline.DeadLetters) > 0 {
 		var letters strings.Builder
 		for i := range timeline.DeadLetters {

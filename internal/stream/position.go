@@ -87,7 +87,9 @@ func (t *term) findPosition(ctx context.Context) error {
 		t.saved = p // otherwise the first batch puts both right
 	}
 	if resumer, resumes := t.task.(Resumer); resumes {
-		p.next, groupOffset = resumer.ResumeAt(), noOffset
+		if p.next, groupOffset = resumer.ResumeAt(), noOffset; p.next == AtEnd {
+			p.next = log.End
+		}
 	}
 
 	switch {

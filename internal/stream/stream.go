@@ -24,6 +24,7 @@ package stream
 import (
 	"context"
 	"log/slog"
+	"math"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -56,6 +57,9 @@ type Task interface {
 type Resumer interface {
 	ResumeAt() int64
 }
+
+// AtEnd is where a [Resumer] goes on that has no use for what was written before.
+const AtEnd = math.MaxInt64
 
 // Drainer is a task with work under way outside Kafka.
 type Drainer interface {

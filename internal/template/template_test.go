@@ -53,7 +53,7 @@ func TestABodyKeepsTypesAndLeavesOutWhatIsOptional(t *testing.T) {
 	assert.JSONEq(t, `{"n":42,"text":"42 s","deep":[{"o":{"k":"v"}},null],"fixed":[1,true]}`, string(got))
 
 	_, err = body.Render(valuesIn(`{"n":null}`))
-	assert.EqualError(t, err, "the effect has no n")
+	assert.EqualError(t, err, "there is no n")
 }
 
 func TestNoPlaceholderCanChooseTheHost(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package template fills an effect's values into a destination's URL, headers
+// Package template fills the values of an effect or an operation into a destination's URL, headers
 // and body.
 //
 // A value is only ever a value: it is escaped for where it goes, and is never
@@ -114,7 +114,7 @@ func (p part) value(values Values) (gjson.Result, error) {
 	if p.optional {
 		return gjson.Result{}, nil
 	}
-	return gjson.Result{}, fmt.Errorf("the effect has no %s", strings.Join(p.paths(), " and no "))
+	return gjson.Result{}, fmt.Errorf("there is no %s", strings.Join(p.paths(), " and no "))
 }
 
 func (t Text) isOnePlaceholder() bool { return len(t.parts) == 1 && t.parts[0].choices != nil }

@@ -1,0 +1,153 @@
+package relay
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/ringonce/ringonce/config"
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/operation"
+	"github.com/ringonce/ringonce/internal/peer"
+	"github.com/ringonce/ringonce/internal/seeded"
+)
+
+// diary is a tool that answers with one status, and carries a request out on a 200 or a 500. A booking's id is its key.
+type diary struct {
+	mu         sync.Mutex
+	status     int
+	idempotent bool
+	done       map[string]int // by Idempotency-Key
+	undone     map[string]int // by booking
+}
+
+func (d *diary) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	key, status := r.Header.Get("Idempotency-Key"), d.status
+	switch booking, cancels := strings.CutPrefix(r.URL.Path, "/cancel/"); {
+	case r.Method == http.MethodGet:
+		if key = strings.TrimPrefix(r.URL.Path, "/"); status == http.StatusOK && d.done[key] == 0 {
+			status = http.StatusNotFound
+		}
+	case d.idempotent && d.done[key] > 0:
+		if status == http.StatusBadRequest {
+			status = http.StatusOK // it does not refuse what it has done
+		}
+	case status == http.StatusOK, status == http.StatusInternalServerError:
+		if d.done[key]++; cancels {
+			d.undone[booking]++
+		}
+	}
+	w.WriteHeader(status)
+	_, _ = fmt.Fprintf(w, `{"id":%q}`, key)
+}
+
+func (d *diary) change(change func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	change()
+}
+
+// ask commits, as the stream does before it answers.
+func (p *partition) ask(verb peer.Verb, key byte) api.Operation {
+	keyHash := event.SubjectID{key}
+	reply, err := p.task.operate(peer.OperationRequest{
+		Verb: verb, KeyHash: keyHash, ID: operation.NewID(keyHash), Tenant: "t", Kind: "k", CallSID: "CA1", Fingerprint: operation.Fingerprint{1}, Arguments: []byte("{}"),
+	})
+	require.NoError(p.t, err)
+	p.commit()
+	return reply.Operation
+}
+
+// settleAll is a person who looks into the diary.
+func (p *partition) settleAll(d *diary, otherwise api.Action) {
+	for _, l := range p.undecided() {
+		order := &letters.Order{Action: otherwise, Decision: api.Decision{Letters: []api.LetterRef{{ID: l.ID, Round: l.Round}}}}
+		if d.done[l.OperationID] > 0 {
+			order.Action, order.RemoteID = api.Confirm, l.OperationID
+		}
+		_, err := p.task.letters.Decide(order, p.task)
+		require.NoError(p.t, err)
+	}
+}
+
+const operationKeys = 4
+
+func TestG13_AnyHistoryRunsEachOperationOnceTellsTheTruthAndLeavesNothingBehind(t *testing.T) {
+	shared, _ := newPartition(t)
+	d := new(diary)
+	server := httptest.NewServer(d)
+	t.Cleanup(server.Close)
+	seeded.Check(t, func(t *rapid.T) {
+		d.change(func() {
+			d.status, d.idempotent, d.done, d.undone = 200, rapid.Bool().Draw(t, "idempotent"), map[string]int{}, map[string]int{}
+		})
+		optional := rapid.SliceOfDistinct(rapid.SampledFrom([]string{", cancel_url: 'URL/cancel/{{result_id}}'", ", lookup_url: 'URL/{{id}}'"}), rapid.ID).Draw(t, "keys")
+		kind := fmt.Sprintf("url: 'URL', idempotent: %t, retry: {attempts: 3}, breaker: {failures: 1000}%s", d.idempotent, strings.Join(optional, ""))
+		cfg, err := config.Parse("test", []byte("kafka: {partitions: 1}\noperations: {kinds: {k: {"+strings.ReplaceAll(kind, "URL", server.URL)+"}}}"))
+		require.NoError(t, err)
+		p := &partition{t: t, db: shared.db, now: shared.now, cfg: cfg}
+		require.NoError(t, p.db.Partition(0).Wipe())
+		p.reopen(true)
+		defer func() { p.task.Close() }()
+
+		var heard []api.Operation
+		for range rapid.IntRange(1, 25).Draw(t, "steps") {
+			d.change(func() { d.status = rapid.SampledFrom([]int{200, 200, 400, 429, 500, 500}).Draw(t, "status") })
+			verb := rapid.SampledFrom([]peer.Verb{peer.Start, peer.Start, peer.Start, peer.Read, peer.Cancel}).Draw(t, "verb")
+			heard = append(heard, p.ask(verb, rapid.ByteRange(0, operationKeys-1).Draw(t, "key")))
+			p.now = p.now.Add(rapid.SampledFrom([]time.Duration{0, time.Second, time.Minute, time.Minute, 25 * time.Hour}).Draw(t, "time"))
+			if misfortune := rapid.IntRange(-4, 2).Draw(t, "misfortune"); misfortune >= 0 {
+				p.misfortune(misfortune, nil)
+			} else if misfortune == -1 {
+				p.settleAll(d, api.Approve)
+			}
+		}
+		d.change(func() { d.status = 200 })
+		for range 10 {
+			p.now = p.now.Add(time.Minute)
+			p.settleAll(d, api.Discard)
+			p.commit()
+		}
+		for key := range byte(operationKeys) {
+			d.requireTruthOf(t, p.ask(peer.Read, key), heard)
+		}
+		require.Empty(t, d.done, "the tool has done something that no record tells of")
+		require.Zero(t, p.task.queues[0].counts)
+		require.Empty(t, p.task.letters.Counts())
+
+		p.outliveWindow()
+		require.Equal(t, "n", strings.Trim(p.keys(), "fz"))
+	})
+}
+
+// requireTruthOf takes what the operation accounts for out of the diary.
+func (d *diary) requireTruthOf(t *rapid.T, op api.Operation, heard []api.Operation) {
+	if op.ID == "" {
+		return
+	}
+	require.LessOrEqual(t, d.done[op.ID], 1)
+	stands := map[operation.State]int{operation.Succeeded: 1, operation.Failed: 0, operation.Canceled: 0}
+	require.Contains(t, stands, op.State)
+	require.Equal(t, stands[op.State], d.done[op.ID]-d.undone[op.ID], "%+v", op)
+	if delete(d.done, op.ID); op.Cancel != nil {
+		require.Equal(t, op.Cancel.State == operation.Succeeded, op.State != operation.Succeeded && op.Cancel.Problem == "")
+		delete(d.done, op.Cancel.ID)
+	}
+	for _, earlier := range heard {
+		if earlier.ID == op.ID {
+			require.False(t, op.ExpiresAt.Before(earlier.ExpiresAt))
+			require.True(t, !earlier.State.IsFinal() || earlier.State == op.State || d.undone[op.ID] == 1, "it was %s, and is %s", earlier.State, op.State)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package relay
+
+import (
+	"github.com/ringonce/ringonce/internal/delivery"
+	"github.com/ringonce/ringonce/internal/operation"
+)
+
+// report is what a batch did, kept back until it has committed.
+type report struct {
+	requests   []line
+	operations []operationLine
+}
+
+// line is a delivery's change of state.
+type line struct {
+	queue    *queue
+	callSID  string
+	offset   int64
+	delivery delivery.Delivery
+	outcome  delivery.Outcome
+}
+
+// operationLine is a step's attempt, or its end.
+type operationLine struct {
+	*entry
+	step     *operation.Step
+	state    operation.State
+	attempts int
+	outcome  delivery.Outcome
+}
+
+func (t *task) note(e *entry, step *operation.Step, state operation.State, attempts int, answer response) {
+	t.report.operations = append(t.report.operations, operationLine{e, step, state, attempts, answer.Outcome})
+}
+
+func (t *task) logReport() {
+	for i := range t.report.requests {
+		l := &t.report.requests[i]
+		if l.delivery.State == delivery.Delivered {
+			l.queue.gate.metrics.delivered.Inc()
+		}
+		t.log.Info("request", "destination", l.queue.name, "call_sid", l.callSID, "type", l.delivery.Type, "effect_id", l.delivery.Effect.String(),
+			"attempt", l.delivery.Requests, "lookup", l.delivery.Attempts[len(l.delivery.Attempts)-1].Lookup,
+			"result", l.outcome.Result.String(), "status", l.outcome.Status, "problem", l.outcome.Problem,
+			"state", l.delivery.State.String(), "partition", t.partition, "offset", l.offset)
+	}
+	for i := range t.report.operations {
+		t.logOperation(&t.report.operations[i])
+	}
+	t.report = report{}
+}
+
+func (t *task) logOperation(l *operationLine) {
+	var attemptID, cancels, resultID, step = "", "", "", "run"
+	if l.attempts > 0 {
+		attemptID = l.step.ID.Attempt(l.attempts)
+	}
+	if l.step == l.Cancel {
+		cancels, step = l.Run.ID.String(), "cancel"
+	}
+	if l.state.IsFinal() {
+		resultID = l.step.ResultID
+		t.operations.WithLabelValues(l.Kind, step, string(l.state)).Inc()
+	}
+	t.watchers.tell(l.keyHash)
+	t.log.Info("operation", "operation_id", l.step.ID.String(), "attempt_id", attemptID, "attempt", l.attempts, "kind", l.Kind, "state", l.state,
+		"result_id", resultID, "cancels", cancels, "status", l.outcome.Status, "problem", l.outcome.Problem,
+		"tenant", l.Tenant, "key_hash", l.keyHash.String(), "call_sid", l.CallSID, "partition", t.partition)
+}
