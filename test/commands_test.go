@@ -136,7 +136,7 @@ func TestTailPrintsCommittedRecords(t *testing.T) {
 }
 
 func TestEveryDocumentedMetricExistsAndTheReverse(t *testing.T) {
-	in := newInstallation(t, newEndpoint(t, true).as("billing"), newEndpoint(t, true).asAlerts())
+	in := newInstallation(t, newEndpoint(t, true).as("billing"), newEndpoint(t, true).asAlerts(), newBookings(t, true).as("book"), clients("book"))
 	p := in.run(everyRole)
 	p.send(wholeCall("CA1")...)
 	p.awaitQuiet()
