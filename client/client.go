@@ -10,7 +10,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -35,7 +34,8 @@ type Options struct {
 	// Timeout is for one request, and by default 15 s.
 	Timeout time.Duration
 	// MaxAge is for how long an operation is sent of which ringonce has not said when it
-	// expires. It is by default a day, and must be no longer than ringonce's dedup.window.
+	// expires. After that it is only looked up. It is by default a day,
+	// and must be no longer than ringonce's dedup.window.
 	MaxAge time.Duration
 }
 
@@ -87,8 +87,8 @@ func (c *Client) Do(ctx context.Context, request Request) (Operation, error) {
 	if t.Kind == "" || !json.Valid(t.Arguments) {
 		return t.latest(), errors.New("an operation needs a kind, and arguments that are JSON")
 	}
-	if err := c.options.Store.Save(t.Saved); err != nil {
-		return t.latest(), fmt.Errorf("save the operation, which was not sent: %w", err)
+	if err := t.begin(ctx); err != nil {
+		return t.latest(), err
 	}
 	err := t.run(ctx)
 	if !errors.Is(err, ErrUnfinished) {

@@ -121,11 +121,41 @@ func TestDoSavesFirstAndKeepsItsKeyUntilItHasAnOutcome(t *testing.T) {
 	}
 }
 
-func TestResumeHandsOverEachOutcomeAndSendsNothingPastItsExpiry(t *testing.T) {
+func TestPastItsExpiryAnOperationIsLookedUpAndNeverSent(t *testing.T) {
+	for answer, want := range map[string]string{"404": ErrExpired.Error(), "200 succeeded": "succeeded<nil>"} {
+		c, s := scripted(t, answer)
+		require.NoError(t, s.store.Save(Saved{Request: Request{Kind: "book", Key: "old", Arguments: []byte("{}")}, KeyIsOurs: true, ExpiresAt: time.Now()}))
+		var told string
+		require.NoError(t, c.Resume(t.Context(), func(_ Request, op Operation, err error) error {
+			told = fmt.Sprint(op.State, err)
+			return nil
+		}))
+		assert.Equal(t, []string{want, "GET"}, []string{told, s.requests()})
+	}
+}
+
+func TestASecondDoWithOneKeyKeepsTheDoubtOfTheFirst(t *testing.T) {
+	c, s := scripted(t, "drop", "401")
+	for range 2 {
+		_, err := c.Do(t.Context(), Request{Kind: "book", Key: "k"})
+		require.ErrorIs(t, err, ErrUnfinished)
+	}
+	assert.Equal(t, "POST GET GET", s.requests())
+	assert.Len(t, s.saved(t), 1)
+}
+
+func TestWhatIsGivenUpBeforeItBeginsIsNotLeftToBeResumed(t *testing.T) {
+	c, s := scripted(t, "200 succeeded")
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := c.Do(ctx, Request{Kind: "book"})
+	require.EqualError(t, err, "the operation was not sent: context canceled")
+	assert.Empty(t, s.saved(t))
+}
+
+func TestResumeKeepsAnOutcomeUntilItIsHandedOver(t *testing.T) {
 	c, s := scripted(t, "404", "200 succeeded")
-	old := Saved{Request: Request{Kind: "book", Key: "old", Arguments: []byte("{}")}, ExpiresAt: time.Now()}
-	recent := Saved{Request: Request{Kind: "book", Key: "../recent", Arguments: []byte(`{ "a": "<" }`)}, ExpiresAt: time.Now().Add(time.Hour)}
-	require.NoError(t, errors.Join(s.store.Save(old), s.store.Save(recent)))
+	require.NoError(t, s.store.Save(Saved{Request: Request{Kind: "book", Key: "../recent", Arguments: []byte(`{ "a": "<" }`)}, ExpiresAt: time.Now().Add(time.Hour)}))
 	damaged := filepath.Join(string(s.store), "damaged.json")
 	require.NoError(t, os.WriteFile(damaged, []byte("{"), 0o600))
 
@@ -138,7 +168,7 @@ func TestResumeHandsOverEachOutcomeAndSendsNothingPastItsExpiry(t *testing.T) {
 	})
 	require.ErrorContains(t, err, damaged)
 	require.ErrorContains(t, err, "could not be told")
-	assert.Equal(t, map[string]string{"old": ErrExpired.Error(), "../recent": "succeeded<nil>"}, told)
+	assert.Equal(t, map[string]string{"../recent": "succeeded<nil>"}, told)
 	assert.Equal(t, "GET POST", s.requests())
 
 	require.NoError(t, os.Remove(damaged))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -24,13 +25,27 @@ func (t *task) latest() Operation {
 	return t.heard
 }
 
+// begin saves it, unless an earlier call with the caller's key has, which it then goes on from.
+func (t *task) begin(ctx context.Context) error {
+	if !t.KeyIsOurs {
+		all, _ := t.options.Store.List() // Resume reports what can't be read
+		if i := slices.IndexFunc(all, func(s Saved) bool { return s.Key == t.Key && s.Name() == t.Name() }); i >= 0 {
+			t.Saved, t.inDoubt = all[i], true
+			return nil
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return fmt.Errorf("the operation was not sent: %w", err)
+	}
+	if err := t.options.Store.Save(t.Saved); err != nil {
+		return fmt.Errorf("save the operation, which was not sent: %w", err)
+	}
+	return nil
+}
+
 func (t *task) run(ctx context.Context) error {
 	t.looksUp = t.inDoubt
 	for delay := new(backoff); ; {
-		// Compared by the wall clock, since a machine that sleeps stops the other.
-		if !time.Now().Round(0).Before(t.ExpiresAt) {
-			return ErrExpired
-		}
 		err := t.attempt(ctx)
 		switch refused, _ := errors.AsType[*Error](err); {
 		case err == nil && t.heard.State.IsFinal(), errors.Is(err, ErrExpired):
@@ -59,7 +74,13 @@ func (t *task) attempt(ctx context.Context) error {
 		// What is found under another's key may have other arguments, and only a request compares them.
 		case err == nil && (t.ID != "" || t.KeyIsOurs):
 			return t.hear(op)
+		case err == nil:
+			t.ExpiresAt = op.ExpiresAt
 		}
+	}
+	// Compared by the wall clock, since a machine that sleeps stops the other.
+	if !time.Now().Round(0).Before(t.ExpiresAt) {
+		return ErrExpired
 	}
 	op, err := t.exchange(ctx, http.MethodPost, pathOf(t.Kind), &t.Request, t.wait())
 	if t.looksUp = err != nil; err != nil {

@@ -39,6 +39,8 @@ func TestG13_ACancelDuringOrAfterAnOperationUndoesItOnce(t *testing.T) {
 	acme := p.agent("book")
 
 	booked := acme.start("after", dinner)
+	assert.Contains(t, acme.cancel(booked.ID).body, "give the idempotency key", "it must not pass for a key that has yet to come")
+	assert.Equal(t, booked.ID, acme.lookUp(`"after"`).ID)
 	var callers sync.WaitGroup
 	for range 10 {
 		callers.Go(func() { assert.Equal(t, "200 canceled bk_1", acme.cancel("after").brief()) })
@@ -112,4 +114,34 @@ func TestG13_ACancelThatComesTooLateIsRefusedOrIsLostSaysSo(t *testing.T) {
 	p.do("dead", "confirm", unknown.DeadLetter, "--remote-id", "bk_4")
 	assert.Equal(t, "200 canceled bk_4", acme.cancel("unknown").brief())
 	assert.Len(t, tool.received("/cancel"), 3)
+}
+
+func TestACancelThatIsTooLateForOneAttemptStopsTheNext(t *testing.T) {
+	tool := newBookings(t, false)
+	acme := newInstallation(t, tool.as("book"), clients("book")).run(everyRole).agent("book")
+	wait, open := latch(t)
+	tool.react(func(toolRequest) reaction { return reaction{status: http.StatusTooManyRequests, then: wait} })
+	acme.noWait().start("k", dinner)
+	eventually(t, "the tool is asked", func() bool { return len(tool.received("/")) == 1 })
+	assert.Equal(t, http.StatusConflict, acme.cancel("k").status)
+	tool.react(nil)
+	open()
+	assert.Equal(t, []string{"200 canceled", "200 canceled"}, []string{acme.start("k", dinner).brief(), acme.cancel("k").brief()})
+	assert.Zero(t, tool.count())
+}
+
+func TestACancelThatIsTurnedAwayWaitsForAPerson(t *testing.T) {
+	tool := newBookings(t, true)
+	p := newInstallation(t, tool.as("book", cancelable, "retry: {initial: 10ms, attempts: 2}", "breaker: {failures: 100}"), clients("book")).run(everyRole)
+	acme := p.agent("book")
+	for _, status := range []int{307, 403, 404, 405} {
+		key := http.StatusText(status)
+		acme.start(key, dinner)
+		tool.react(func(toolRequest) reaction { return reaction{status: status} })
+		waiting := acme.cancel(key)
+		require.Equal(t, http.StatusAccepted, waiting.status, key)
+		tool.react(nil)
+		p.do("dead", "approve", waiting.Cancel.DeadLetter)
+		acme.awaitState(key, "canceled")
+	}
 }

@@ -65,13 +65,32 @@ func TestG13_ALostAnswerNeverBecomesAFailureByItself(t *testing.T) {
 			return reaction{status: status}
 		})
 		got := p.agent("book").start(key, dinner)
-		if key == "answered" {
-			assert.Equal(t, "200 failed", got.brief(), "an idempotent tool answers for the first request too")
-			continue
-		}
-		assert.Equal(t, []any{"202 unknown", 3}, []any{got.brief(), got.Attempts}, key)
+		assert.Equal(t, "202 unknown", got.brief(), key)
 		assert.Equal(t, "outcome_unknown", p.awaitLetter(got.DeadLetter, "open", 1).Reason)
+
+		// Nor does a person's wish for another try say that the first did not happen.
+		p.do("dead", "approve", got.DeadLetter)
+		assert.Equal(t, "outcome_unknown", p.awaitLetter(got.DeadLetter, "open", 2).Reason, key)
+		tool.react(nil)
+		p.do("dead", "approve", got.DeadLetter, "--round", "2")
+		p.agent("book").awaitState(key, "succeeded")
 	}
+	assert.Equal(t, 5, tool.count())
+}
+
+func TestAnOperationThatIsFoundUndoneAfterItsMaxAgeIsNotSent(t *testing.T) {
+	tool := newBookings(t, false)
+	in := newInstallation(t, tool.as("book", "lookup_url: 'URL/find/{{id}}'", "timeout: 2s", "retry: {initial: 20ms, max: 100ms, max_age: 2s}"), clients("book"))
+	p := in.run(everyRole)
+	wait, open := latch(t)
+	tool.react(func(toolRequest) reaction { return reaction{status: http.StatusBadGateway, then: wait} })
+	p.agent("book").noWait().start("k", dinner)
+	eventually(t, "the tool is asked", func() bool { return len(tool.received("/book")) == 1 })
+	p.kill()
+	open()
+	tool.react(nil)
+	assert.Contains(t, p.restart().agent("book").awaitState("k", "failed").Problem, "max_age")
+	assert.Zero(t, tool.count())
 }
 
 func TestG13_ACommitWhoseAnswerIsLostRunsOnce(t *testing.T) {
@@ -138,7 +157,7 @@ func TestG13_TheClientAndRingonceAreBothKilledAndTheirAnswersDropped(t *testing.
 	open()
 
 	behind.Store(behind.Load().restart())
-	assert.Regexp(t, `^\{"time":"20:00","guests":2} booked as bk_2, at attempt 2 of op_\w+\n$`, told())
+	assert.Regexp(t, `^\{"time":"20:00","guests":2} booked as bk_2, at attempt 2 of op_\w+\n$`, told("-at", "20:00"))
 	assert.Empty(t, told(), "nothing is left to resume")
 	assert.Equal(t, 2, tool.count())
 }

@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/operation"
 	"github.com/ringonce/ringonce/internal/span"
 )
 
@@ -41,11 +43,9 @@ func (r *reminder) check(ctx context.Context, a *Alerter, since time.Time, descr
 // watchWaiting is for the effects that this process's relay has queued.
 func (a *Alerter) watchWaiting(ctx context.Context, destinations func() []api.Destination) {
 	reminders := map[string]*reminder{}
-	for name := range a.cfg.Destinations {
-		reminders[name] = new(reminder)
-	}
 	for cluster.Pause(ctx, time.Second) {
 		for _, d := range destinations() {
+			reminders[d.Name] = cmp.Or(reminders[d.Name], new(reminder))
 			reminders[d.Name].check(ctx, a, d.WaitingSince, func(waited time.Duration) message {
 				why := ""
 				if d.Paused != nil {
@@ -53,7 +53,11 @@ func (a *Alerter) watchWaiting(ctx context.Context, destinations func() []api.De
 				} else if d.BreakerOpen {
 					why = ", which seems to be down"
 				}
-				return message{Alert: "destination_behind", Destination: d.Name, Text: fmt.Sprintf("an effect has waited %s for %s%s", waited, d.Name, why)}
+				what := "an effect"
+				if operation.IsDestination(d.Name) {
+					what = "an operation"
+				}
+				return message{Alert: "destination_behind", Destination: d.Name, Text: fmt.Sprintf("%s has waited %s for %s%s", what, waited, d.Name, why)}
 			})
 		}
 	}

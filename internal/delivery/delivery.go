@@ -302,16 +302,18 @@ func (d *Delivery) Expire(p Policy, now time.Time) {
 	}
 }
 
-// WasRefused reports whether it is dead by the destination's own word.
+// WasRefused reports whether it is dead by the destination's own word. That word may be about one request alone, and so lifts no doubt.
 func (d *Delivery) WasRefused() bool {
-	return d.State == Dead && d.Reason() == event.DestinationRejected && d.Attempts[len(d.Attempts)-1].Status != 0
+	return d.State == Dead && !d.doubt && d.Reason() == event.DestinationRejected && d.Attempts[len(d.Attempts)-1].Status != 0
 }
 
 // KeepDoubt makes a delivery unknown that was given up on although it may have been carried out. Its lookups get an age limit of their own.
 func (d *Delivery) KeepDoubt(p Policy, now Wait) {
-	if d.State == Dead && d.doubt && !d.WasRefused() {
-		d.Wait = now
+	if d.State == Dead && d.doubt {
 		d.becomeUnknown(p, now.Since)
+	}
+	if d.State == Unknown && d.lookups == 0 && !d.Due.IsZero() {
+		d.Wait = Wait{d.Due, now.PausedBefore}
 	}
 }
 
@@ -325,6 +327,13 @@ func (d *Delivery) Redrive(now Wait) {
 		d.doubt = false
 	}
 	d.State, d.Tries, d.Wait, d.Due = Pending, 0, now, now.Since
+}
+
+// RedriveInDoubt is [Delivery.Redrive], except that a doubt stays if it is safe to send all the same: the person may only want another try.
+func (d *Delivery) RedriveInDoubt(p Policy, now Wait, within time.Duration) {
+	doubt := d.doubt && d.safeToSend(p, now.Since.Add(within+p.Timeout))
+	d.Redrive(now)
+	d.doubt = doubt
 }
 
 // Forgotten stands for a delivery that has been swept. It may have been made at any time since its effect was written, or by hand, or never.

@@ -97,7 +97,7 @@ func (t *Tool) buildCancel(r *request, order *operation.Order) error {
 // Run asks the tool to carry an order out. The result is nil if there was no answer.
 func (t *Tool) Run(ctx context.Context, order *operation.Order, try Try) (delivery.Outcome, *operation.Result) {
 	r, err := t.buildOrder(order, try)
-	return t.ask(ctx, r, err, try.StartBy, func(r *request, got *answer) delivery.Outcome { return t.judgeRun(r, got, try.InDoubt) })
+	return t.ask(ctx, r, err, try.StartBy, func(r *request, got *answer) delivery.Outcome { return t.judgeRun(r, got, order, try) })
 }
 
 // Find asks whether the tool has carried an order out.
@@ -127,18 +127,21 @@ func (t *Tool) ask(ctx context.Context, r *request, unbuilt error, startBy time.
 }
 
 // judgeRun differs from a destination's judgement where a caller needs it to.
-func (t *Tool) judgeRun(r *request, got *answer, inDoubt bool) delivery.Outcome {
+func (t *Tool) judgeRun(r *request, got *answer, order *operation.Order, try Try) delivery.Outcome {
 	outcome := t.judge(r, got)
-	switch unrouted := got.status/100 == 3 || got.status == http.StatusNotFound || got.status == http.StatusMethodNotAllowed; {
+	turnedAway := got.status/100 == 3 || slices.Contains([]int{http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed}, got.status)
+	switch {
 	case outcome.Result == delivery.Accepted && got.cutShort && t.Idempotent:
 		// Asking again is safe, and brings the result's id.
 		outcome.Result, outcome.Problem = delivery.Doubtful, fmt.Sprintf("the answer was %d, and broke off", got.status)
-	case outcome.Result == delivery.Declined && !inDoubt && (got.status == http.StatusConflict || got.status == http.StatusForbidden):
+	case turnedAway && (try.InDoubt || order.Type() == operation.CancelType):
+		// A proxy or a wrong URL may be the cause. Neither knows of an earlier request, and a cancellation gets no second key.
+		if outcome.Result == delivery.Rejected {
+			outcome.Result = delivery.Declined
+		}
+	case outcome.Result == delivery.Declined && !try.InDoubt && (got.status == http.StatusConflict || got.status == http.StatusForbidden):
 		// With no earlier request to collide with, these are the tool's own no, as to a seat that is taken.
 		outcome.Result = delivery.Rejected
-	case outcome.Result == delivery.Rejected && inDoubt && unrouted:
-		// A proxy may have said so, which knows nothing of the earlier request.
-		outcome.Result = delivery.Declined
 	}
 	return outcome
 }

@@ -63,7 +63,12 @@ const maxKeyBytes = 255
 
 // CheckKey allows what fits a header and a step of a URL's path.
 func CheckKey(key string) error {
-	switch {
+	switch _, isID := ParseID(key); {
+	// A cancel of either would succeed, as of a key that has yet to come, and leave the operation that was meant.
+	case isID && strings.Contains(strings.ToLower(key), idPrefix):
+		return errors.New("this is an operation's id; give the idempotency key that it was started with")
+	case strings.HasPrefix(key, `"`):
+		return errors.New("the key starts with a quote")
 	case len(key) > maxKeyBytes:
 		return errors.New("the key is longer than 255 bytes")
 	case strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }):

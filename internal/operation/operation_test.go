@@ -110,6 +110,9 @@ func TestAResultIsAlwaysJSON(t *testing.T) {
 	} {
 		assert.Equal(t, want, string(NewResult(200, []byte(body), 1<<20).Body))
 	}
+	for _, grows := range []string{"\x01", "a\xff"} {
+		assert.Equal(t, &Result{Status: 200, Truncated: true}, NewResult(200, []byte(strings.Repeat(grows, 30)), 100), "it must fit a record as it is stored")
+	}
 }
 
 // A release has stored these. The hashes were computed from docs/formats.md by a separate program.

@@ -68,16 +68,18 @@ func NewResult(status int, body []byte, maxBytes int) *Result {
 	// The documents that it will stand in must not take it past what a parser nests.
 	const around = 8
 	text := strings.TrimSpace(strings.ToValidUTF8(strings.TrimPrefix(string(body), "\ufeff"), "\ufffd"))
+	var kept []byte
 	switch {
-	case len(body) > maxBytes:
-		return &Result{Status: status, Truncated: true}
 	case text == "":
-		return &Result{Status: status}
 	case json.Valid([]byte(text)) && json.Valid([]byte(strings.Repeat("[", around)+text+strings.Repeat("]", around))):
-		return &Result{Status: status, Body: []byte(text)}
+		kept = []byte(text)
 	default:
-		return &Result{Status: status, Body: event.AppendString(nil, text)}
+		kept = event.AppendString(nil, text) // up to six times as long
 	}
+	if max(len(body), len(kept)) > maxBytes {
+		return &Result{Status: status, Truncated: true}
+	}
+	return &Result{Status: status, Body: kept}
 }
 
 // Encode gives the result as it is stored.

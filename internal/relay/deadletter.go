@@ -152,7 +152,11 @@ func (t *task) Redrive(l *letters.Letter, _ []byte) error {
 			return letters.RefusalError("its caller has asked to cancel it; confirm it if it happened, and otherwise discard it")
 		}
 	}
-	it.Redrive(q.at(t.tx.Now()))
+	if q.isKind {
+		it.RedriveInDoubt(q.policy, q.at(t.tx.Now()), q.policy.MaxAge)
+	} else {
+		it.Redrive(q.at(t.tx.Now()))
+	}
 	return nil
 }
 

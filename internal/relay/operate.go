@@ -139,14 +139,16 @@ func (q *queue) followOrder(it *item, answer response) error {
 		return err
 	}
 	now, isRun := q.at(q.tx.Now()), step == &e.Run
-	it.KeepDoubt(q.policyOf(it), now)
+	if it.KeepDoubt(q.policyOf(it), now); isRun && answer.Result == delivery.Absent && !it.HasLetter {
+		it.Wait.Since = it.Received // the time that it was given to find out is not for sending it
+	}
 	end := operation.End{State: operation.Failed, Attempts: it.Requests}
 	switch wasSettled := it.IsFinished(); {
 	case it.State == delivery.Delivered:
 		end.State, end.ResultID = operation.Succeeded, it.RemoteID
 	case it.WasRefused():
 		end.Problem = "the tool refused it: " + lastRequest(it.Delivery)
-	case isRun && e.AwaitsCancel() && (wasSettled || it.IsUntouched()):
+	case isRun && e.Cancel != nil && (wasSettled || it.IsUntouched()):
 		end.State, answer.result = operation.Canceled, nil
 	case wasSettled:
 		end.Problem = "a person has given it up"

@@ -40,9 +40,6 @@ func (d *diary) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			status = http.StatusNotFound
 		}
 	case d.idempotent && d.done[key] > 0:
-		if status == http.StatusBadRequest {
-			status = http.StatusOK // it does not refuse what it has done
-		}
 	case status == http.StatusOK, status == http.StatusInternalServerError:
 		if d.done[key]++; cancels {
 			d.undone[booking]++

@@ -31,7 +31,7 @@ func (s *Service) serve(method string, verb peer.Verb) http.Handler {
 }
 
 func (s *Service) readCall(r *http.Request, who *caller, verb peer.Verb) (*call, *api.ProblemError) {
-	c := &call{verb: verb, caller: who, kind: s.kinds[r.PathValue("kind")], key: r.PathValue("key"), callSID: r.Header.Get("Ringonce-Call-Sid")}
+	c := &call{verb: verb, caller: who, kind: s.kinds[r.PathValue("kind")], key: unquote(r.PathValue("key")), callSID: r.Header.Get("Ringonce-Call-Sid")}
 	switch {
 	case c.kind == nil:
 		return nil, api.NewProblem(http.StatusNotFound, "there is no such kind; this token may call "+strings.Join(who.Kinds, ", "))
@@ -78,7 +78,7 @@ func (a *answer) write(w http.ResponseWriter, c *call) {
 		w.Header().Set("Retry-After", "1")
 	}
 	switch {
-	case c.verb == peer.Cancel && step.State == operation.Failed:
+	case c.verb == peer.Cancel && step.State == operation.Failed && a.State != operation.Canceled && a.State != operation.Failed:
 		a.conflict(w, "it was not canceled; "+step.Problem)
 	case c.verb == peer.Read, step.State.IsFinal():
 		api.WriteJSON(w, http.StatusOK, &a.Operation)

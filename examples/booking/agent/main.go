@@ -1,8 +1,9 @@
-// Agent books a table through ringonce. Kill it at any moment, and run it again with
-// no arguments: it finishes the booking that it had begun, and makes no second one.
+// Agent books a table through ringonce. Kill it at any moment, and run it again:
+// it finishes the booking that it had begun, and makes no second one.
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,11 +39,17 @@ func run(gateway, callSID string, wish booking) error {
 	if err != nil {
 		return err
 	}
-	if err := ringonce.Resume(ctx, tell); err != nil || wish.Time == "" {
-		return err
-	}
 	request := client.Request{Kind: "book", CallSID: callSID}
 	if request.Arguments, err = json.Marshal(wish); err != nil {
+		return err
+	}
+	// A new key would be a new booking, so a wish that was left unfinished is only resumed.
+	wasBegun := false
+	err = ringonce.Resume(ctx, func(left client.Request, op client.Operation, err error) error {
+		wasBegun = wasBegun || (bytes.Equal(left.Arguments, request.Arguments) && left.CallSID == callSID)
+		return tell(left, op, err)
+	})
+	if err != nil || wasBegun || wish.Time == "" {
 		return err
 	}
 	op, err := ringonce.Do(ctx, request)
@@ -53,7 +60,7 @@ func tell(request client.Request, op client.Operation, err error) error {
 	var news string
 	switch {
 	case errors.Is(err, client.ErrUnfinished):
-		news = "not confirmed yet, so run this again later: " + err.Error()
+		news = "not confirmed yet, so run this again later with no arguments: " + err.Error()
 	case err != nil:
 		news = err.Error()
 	case op.State == client.Succeeded:
