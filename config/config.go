@@ -9,14 +9,18 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/ringonce/ringonce/internal/memory"
 )
 
 const day = 24 * time.Hour
 
 // Config is the whole file. docs/configuration.md describes each key.
 type Config struct {
-	Name    string            `yaml:"name"`
-	DataDir string            `yaml:"data_dir"`
+	Name    string `yaml:"name"`
+	DataDir string `yaml:"data_dir"`
+	// Memory is for each role of a process.
+	Memory  Bytes             `yaml:"memory"`
 	Kafka   Kafka             `yaml:"kafka"`
 	Gateway Gateway           `yaml:"gateway"`
 	Admin   Admin             `yaml:"admin"`
@@ -119,6 +123,7 @@ func defaults() *Config {
 	return &Config{
 		Name:    "ringonce",
 		DataDir: "./ringonce-data",
+		Memory:  Bytes(memory.Default),
 		Kafka: Kafka{
 			Brokers:         []string{"127.0.0.1:9092"},
 			Partitions:      12,

@@ -14,6 +14,7 @@ import (
 
 const (
 	maxPartitions = 4096
+	minMemory     = 128 << 20
 	minBody       = 1 << 10
 	maxBody       = 16 << 20
 )
@@ -30,6 +31,9 @@ func (d *document) validate(cfg *Config) {
 	}
 	if cfg.DataDir == "" {
 		d.fail("data_dir", "it is empty; name a directory, or remove the key")
+	}
+	if cfg.Memory < minMemory {
+		d.fail("memory", "it must be at least 128MiB")
 	}
 	d.validateKafka(&cfg.Kafka)
 	d.validateListeners(cfg)

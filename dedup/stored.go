@@ -24,7 +24,8 @@ func overflowKey(id SubjectID, t tag) []byte { return append(subjectKey(id), t[:
 func lastTag() tag { return tag(bytes.Repeat([]byte{0xff}, len(tag{}))) }
 
 func (s *Subject) write() {
-	w := wire.NewWriter(receiptsVersion)
+	const usualHead, usualReceipt = 24, 40
+	w := append(make(wire.Writer, 0, usualHead+len(s.state)+usualReceipt*len(s.inline)), receiptsVersion)
 	w.Time(s.lastEvent)
 	w.Bool(s.pinned)
 	w.Int(s.count)

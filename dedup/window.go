@@ -34,7 +34,7 @@ type (
 // is a partition's share of Pebble. The window uses the keys that start with
 // 'r' or 'w'.
 type Store interface {
-	// Get returns nil for a missing key. The caller owns the result.
+	// Get returns nil for a missing key. The caller may keep the result, and does not change it.
 	Get(key []byte) ([]byte, error)
 	// Set and Delete may keep their arguments.
 	Set(key, value []byte)

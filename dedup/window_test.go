@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/memory"
 	"github.com/ringonce/ringonce/internal/seeded"
 	"github.com/ringonce/ringonce/internal/store"
 	"github.com/ringonce/ringonce/internal/wire"
@@ -39,7 +40,7 @@ type fixture struct {
 
 func openDB(t *testing.T) *store.DB {
 	t.Helper()
-	db, err := store.Open(t.TempDir(), slog.New(slog.DiscardHandler))
+	db, err := store.Open(t.TempDir(), memory.Default, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
 	return db
@@ -47,7 +48,7 @@ func openDB(t *testing.T) *store.DB {
 
 func newFixture(t require.TestingT, db *store.DB) *fixture {
 	f := &fixture{t: t, partition: db.Partition(0)}
-	require.NoError(t, f.partition.Wipe())
+	require.NoError(t, db.Wipe(0))
 	f.reopen()
 	return f
 }
@@ -168,6 +169,7 @@ func TestTheDiskIsFlatInASteadyState(t *testing.T) {
 
 func TestOneSweepDoesBoundedWork(t *testing.T) {
 	f := newFixture(t, openDB(t))
+	defer f.partition.Close()
 	for call := range keysPerSweep + 10 {
 		f.record(call, 1, nil, start)
 	}
@@ -229,6 +231,7 @@ func TestOnlyAWindowOlderThanItsLengthMayHaveForgotten(t *testing.T) {
 
 func TestReceiptsThatCannotBeReadAreAnError(t *testing.T) {
 	f := newFixture(t, openDB(t))
+	defer f.partition.Close()
 	for want, value := range map[string][]byte{"format version 2": {2}, "damaged": {receiptsVersion, 1}} {
 		f.partition.Set(subjectKey(hashed(1)), value)
 		_, err := f.Subject(hashed(1), start)

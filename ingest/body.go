@@ -90,7 +90,7 @@ type bodyBudget struct {
 	shares list.List // of *bodyShare, oldest first
 }
 
-func newBodyBudget(maxBody int64) *bodyBudget { return &bodyBudget{free: max(64<<20, 16*maxBody)} }
+func newBodyBudget(size int64) *bodyBudget { return &bodyBudget{free: size} }
 
 // bodyShare is one request's part of the budget.
 type bodyShare struct {

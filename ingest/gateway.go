@@ -22,6 +22,7 @@ import (
 
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/memory"
 	"github.com/ringonce/ringonce/internal/peer"
 	"github.com/ringonce/ringonce/internal/source"
 	"github.com/ringonce/ringonce/internal/tools"
@@ -59,7 +60,7 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 	}
 	g := &Gateway{
 		cfg: cfg, log: log, kafka: kafka, sources: source.NewSet(cfg), routes: http.NewServeMux(), quiet: newQuieter(),
-		bodies: newBodyBudget(int64(cfg.Gateway.MaxBody)), apps: newAppTransport(), keyers: newKeyers(cfg.Dedup.Bucket),
+		bodies: newBodyBudget(max(memory.Budget(cfg.Memory).Unstored(), 16*int64(cfg.Gateway.MaxBody))), apps: newAppTransport(), keyers: newKeyers(cfg.Dedup.Bucket),
 		peers: peer.NewClient(cfg, kafka),
 	}
 	g.metrics = newMetrics(registry, cfg, g.spoolUsage)
@@ -97,7 +98,7 @@ func (g *Gateway) Run(ctx context.Context) (err error) {
 	if installation == nil {
 		return err
 	}
-	p, err := newPublisher(ctx, installation)
+	p, err := newPublisher(ctx, installation, memory.Budget(g.cfg.Memory))
 	if err != nil {
 		return err
 	}

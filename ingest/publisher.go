@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/memory"
 )
 
 const (
@@ -16,9 +17,8 @@ const (
 	// keepTryingFor outlasts the 503: Twilio does not retry one by default, and
 	// a record that is stored after all does no harm.
 	keepTryingFor = 30 * time.Second
-	// Past these, a request gets its 503 at once.
-	maxBufferedBytes   = 64 << 20
-	maxBufferedRecords = 50_000
+	// bufferedRecord is about what a callback takes while it waits.
+	bufferedRecord = 2 << 10
 )
 
 var errNoAnswer = errors.New("no answer from Kafka in time")
@@ -28,12 +28,13 @@ type publisher struct {
 	client *kgo.Client
 }
 
-func newPublisher(ctx context.Context, installation *cluster.Installation) (*publisher, error) {
+func newPublisher(ctx context.Context, installation *cluster.Installation, budget memory.Budget) (*publisher, error) {
 	client, err := installation.Client(
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.ProducerLinger(0), // requests that come while one is in flight share the next batch
-		kgo.MaxBufferedBytes(maxBufferedBytes),
-		kgo.MaxBufferedRecords(maxBufferedRecords),
+		// Past these, a request gets its 503 at once.
+		kgo.MaxBufferedBytes(max(int(budget.Unstored()), installation.MaxRecordBytes())),
+		kgo.MaxBufferedRecords(int(budget.Unstored()/bufferedRecord)),
 		kgo.RecordDeliveryTimeout(keepTryingFor),
 		kgo.AllowIdempotentProduceCancellation(),
 		// A connection that has gone silent is dropped after the sum of these.

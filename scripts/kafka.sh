@@ -10,6 +10,7 @@ usage: scripts/kafka.sh start [1|3]     start one broker, or three
        scripts/kafka.sh stop            stop them and delete their data
        scripts/kafka.sh kill NODE       kill -9 one of them: 0, 1 or 2
        scripts/kafka.sh revive NODE     start it again with its data
+       scripts/kafka.sh restart NODE    stop it in good order, and start it again
        scripts/kafka.sh tool CLASS ...  run one of Kafka's own tools
 
 KAFKA_PORT   the first broker's port (19092); the 29 ports after it must be free too
@@ -116,7 +117,7 @@ await() {
 
 kill_node() {
 	running "$1" || return 0
-	kill -9 "$(cat "$1/pid")"
+	kill "-${2:-KILL}" "$(cat "$1/pid")"
 	while running "$1"; do sleep 0.1; done
 }
 
@@ -168,6 +169,7 @@ start) start "${2:-1}" ;;
 stop) stop ;;
 kill) need_node "${2:-}"; kill_node "$data/$2" ;;
 revive) need_node "${2:-}"; running "$data/$2" || launch "$2"; await "$2" ;;
+restart) need_node "${2:-}"; kill_node "$data/$2" TERM; launch "$2"; await "$2" ;;
 env) cat "$data/env" 2>/dev/null || die "no broker is running; run 'scripts/kafka.sh start'" ;;
 tool) [ $# -ge 2 ] || usage; fetch; tool "${@:2}" ;;
 *) usage ;;

@@ -19,6 +19,7 @@ import (
 	"github.com/ringonce/ringonce/internal/alert"
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/memory"
 	"github.com/ringonce/ringonce/internal/peer"
 	"github.com/ringonce/ringonce/internal/relay"
 	"github.com/ringonce/ringonce/internal/server"
@@ -117,6 +118,7 @@ func listen(key, address string) (net.Listener, error) {
 // run returns when ctx has ended or a role has failed, and every role has stopped.
 func (s *service) run(ctx context.Context) error {
 	defer s.api.Close()
+	s.limitMemory()
 	roles, ctx := errgroup.WithContext(ctx)
 	started := []slog.Attr{slog.String("admin", s.adminListener.Addr().String())}
 	routes := admin.Routes(s.registry, s.checks)
@@ -145,6 +147,14 @@ func (s *service) run(ctx context.Context) error {
 	}
 	s.log.Info("stopped")
 	return nil
+}
+
+func (s *service) limitMemory() {
+	gateways := 0
+	if s.gateway != nil {
+		gateways = 1
+	}
+	memory.Budget(s.cfg.Memory).Limit(len(s.members), gateways, s.cfg.Gateway.MaxConnections)
 }
 
 // awaitReady reports false if ctx ends first.

@@ -23,6 +23,7 @@ import (
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/destination"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/memory"
 	"github.com/ringonce/ringonce/internal/relay"
 	"github.com/ringonce/ringonce/internal/source"
 	"github.com/ringonce/ringonce/internal/store"
@@ -102,10 +103,11 @@ type auditor struct {
 	began        time.Time
 
 	// facts is sorted by call, and letters by id.
-	facts, letters *store.Partition
-	partitions     []partition
-	done, total    int64
-	summary        Summary
+	facts       *store.Writer
+	letters     *store.Partition
+	partitions  []partition
+	done, total int64
+	summary     Summary
 }
 
 // Run reports each finding as it comes. Its error says that the audit could not be finished.
@@ -119,7 +121,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (summary Summ
 	if err != nil {
 		return summary, err
 	}
-	db, err := store.Open(dir, slog.New(slog.DiscardHandler))
+	db, err := store.Open(dir, memory.Default, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return summary, errors.Join(err, os.RemoveAll(dir))
 	}

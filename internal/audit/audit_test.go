@@ -94,7 +94,7 @@ func (h *history) audit(outbox []*kgo.Record) (findings []Finding) {
 	a := &auditor{
 		Options: Options{Report: func(f Finding) error { findings = append(findings, f); return nil }},
 		cfg:     h.cfg, kafka: &cluster.Installation{Cluster: h.kafka}, keyer: h.keyer, sources: source.NewSet(h.cfg), began: h.now,
-		facts: h.db.Partition(1), letters: h.db.Partition(2), partitions: []partition{{handled: int64(h.handled)}},
+		facts: h.db.WriteOnly(1), letters: h.db.Partition(2), partitions: []partition{{handled: int64(h.handled)}},
 	}
 	defer a.facts.Close()
 	defer a.letters.Close()
@@ -106,7 +106,11 @@ func (h *history) audit(outbox []*kgo.Record) (findings []Finding) {
 	each(h.changelog, a.takeProcessorState)
 	each(outbox, a.takeEffect)
 	each(h.events, a.takeEvent)
-	require.NoError(h.t, a.compareAll(h.t.Context(), a.facts))
+	require.NoError(h.t, a.facts.Apply(store.Checkpoint{}))
+	sorted := h.db.Partition(1)
+	defer sorted.Close()
+	require.NoError(h.t, a.compareAll(h.t.Context(), sorted))
+	require.NoError(h.t, h.db.Wipe(1))
 	return findings
 }
 

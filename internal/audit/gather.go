@@ -104,9 +104,9 @@ func (a *auditor) takeRelayState(record *kgo.Record) error {
 	}
 	key := deliveryKey(event.CallHash(stored.Subject[:]), record.Partition, stored.Offset, stored.Destination)
 	if stored.Delivery == nil {
-		a.facts.Delete(key)
+		a.facts.Write(key, nil)
 	} else {
-		a.facts.Set(key, stored.Delivery.Encode())
+		a.facts.Write(key, stored.Delivery.Encode())
 	}
 	return nil
 }
@@ -121,9 +121,9 @@ func (a *auditor) takeProcessorState(record *kgo.Record) error {
 	case !found || err != nil:
 		return errors.Join(err, a.takeLetter(record))
 	case len(held) == 0:
-		a.facts.Delete(heldKey(subject))
+		a.facts.Write(heldKey(subject), nil)
 	default:
-		a.facts.Set(heldKey(subject), encodeHeld(held))
+		a.facts.Write(heldKey(subject), encodeHeld(held))
 	}
 	return nil
 }
@@ -176,7 +176,7 @@ func (a *auditor) takeEffect(record *kgo.Record) error {
 			fx.takers = append(fx.takers, i)
 		}
 	}
-	a.facts.Set(effectKey(call, fx.place), fx.encode())
+	a.facts.Write(effectKey(call, fx.place), fx.encode())
 	return nil
 }
 
@@ -207,7 +207,7 @@ func (a *auditor) takeEvent(record *kgo.Record) error {
 		if e := parts[i].Event; e != nil {
 			c := a.newCopy(e, at)
 			c.isHandled, c.isForwarded, c.isApproval = isHandled, isForwarded, approved != nil
-			a.facts.Set(copyKey(c.key, at, i), c.encode())
+			a.facts.Write(copyKey(c.key, at, i), c.encode())
 		}
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -27,6 +28,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/ringonce/ringonce/config"
+	"github.com/ringonce/ringonce/internal/memory"
 )
 
 // Cluster makes clients for one installation. It holds no connection itself.
@@ -34,11 +36,12 @@ type Cluster struct {
 	Topics Topics
 	cfg    *config.Config
 	shared []kgo.Opt
+	room   room
 }
 
 // New reads the TLS files, and does not connect.
 func New(cfg *config.Config) (*Cluster, error) {
-	c := &Cluster{Topics: topicsOf(cfg.Name), cfg: cfg}
+	c := &Cluster{Topics: topicsOf(cfg.Name), cfg: cfg, room: newRoom(memory.Budget(cfg.Memory))}
 	c.shared = []kgo.Opt{
 		kgo.SeedBrokers(cfg.Kafka.Brokers...),
 		kgo.ClientID(cfg.Name),
@@ -46,9 +49,7 @@ func New(cfg *config.Config) (*Cluster, error) {
 		kgo.DialTimeout(5 * time.Second),
 		// The defaults take up to five seconds each to notice that a broker is back.
 		kgo.MetadataMinAge(250 * time.Millisecond),
-		kgo.RetryBackoffFn(func(tries int) time.Duration {
-			return min(time.Duration(tries)*50*time.Millisecond, 500*time.Millisecond)
-		}),
+		kgo.RetryBackoffFn(backoff),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchMaxBytes(int32(c.MaxRecordBytes())),
@@ -66,6 +67,10 @@ func New(cfg *config.Config) (*Cluster, error) {
 	return c, nil
 }
 
+func backoff(tries int) time.Duration {
+	return min(time.Duration(tries)*50*time.Millisecond, 500*time.Millisecond)
+}
+
 // Client returns a client that reads committed records, and produces to the
 // partition that each record names.
 func (c *Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
@@ -81,7 +86,10 @@ func (c *Cluster) Partitions() int32 { return int32(c.cfg.Kafka.Partitions) }
 
 // PartitionOf is where a key belongs: murmur2, as in Kafka's Java client.
 func (c *Cluster) PartitionOf(key []byte) int32 {
-	return int32(murmur2.Partition(&kgo.Record{Key: key}, c.cfg.Kafka.Partitions))
+	record := keyed.Get().(*kgo.Record)
+	defer keyed.Put(record)
+	record.Key = append(record.Key[:0], key...)
+	return int32(murmur2.Partition(record, c.cfg.Kafka.Partitions))
 }
 
 // ToEvents addresses a record to its key's partition of the events topic.
@@ -89,6 +97,9 @@ func (c *Cluster) ToEvents(record *kgo.Record) *kgo.Record {
 	record.Topic, record.Partition = c.Topics.Events, c.PartitionOf(record.Key)
 	return record
 }
+
+// keyed lends the records that franz-go needs to hash a key.
+var keyed = sync.Pool{New: func() any { return &kgo.Record{Key: []byte{}} }}
 
 // murmur2 changes no state of its own for a record that has a key.
 var murmur2 = kgo.StickyKeyPartitioner(nil).ForTopic("")

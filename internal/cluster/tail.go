@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -50,9 +51,15 @@ func (c *Cluster) NewTail(ctx context.Context, topic string, fromStart bool) (*T
 // Next waits for more of the topic. It returns no records if there were only
 // transaction markers, and ctx's error if that ends first.
 func (t *Tail) Next(ctx context.Context) ([]*kgo.Record, error) {
-	fetched, err := recordsOf(t.client.PollFetches(ctx))
-	if err != nil || len(fetched) == 0 {
-		return nil, errors.Join(err, ctx.Err())
+	fetches := t.client.PollFetches(ctx)
+	for _, failure := range fetches.Errors() {
+		if !errors.Is(failure.Err, ctx.Err()) {
+			return nil, fmt.Errorf("fetch from %s: %w", failure.Topic, failure.Err)
+		}
+	}
+	fetched := fetches.Records()
+	if len(fetched) == 0 {
+		return nil, ctx.Err()
 	}
 	var records []*kgo.Record
 	for _, record := range fetched {

@@ -18,7 +18,11 @@ import (
 	"github.com/ringonce/ringonce/internal/event"
 )
 
-const maxAnswerBytes = 1 << 20
+const (
+	maxAnswerBytes = 1 << 20
+	// smallBodyBytes fits the transport's buffer with the headers.
+	smallBodyBytes = 2 << 10
+)
 
 func newTransport(settings config.Destination) http.RoundTripper {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
@@ -76,18 +80,26 @@ func (d *Destination) exchange(ctx context.Context, r *request, startBy time.Tim
 	deadline := began.Add(d.Timeout)
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	var conn atomic.Pointer[net.Conn]
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(got httptrace.GotConnInfo) { conn.Store(&got.Conn) },
+		// They are still in the buffer. A process that was frozen must not send them long after the deadline.
+		WroteHeaders: func() {
+			if c := conn.Load(); c != nil && time.Now().After(deadline) {
+				_ = (*c).Close()
+			}
+		},
+	})
 
 	d.signer.Sign(r.Header, r.id, r.Body)
 	outgoing := (&http.Request{Method: r.Method, URL: r.URL, Header: r.Header}).WithContext(ctx)
 	if r.Method != http.MethodGet {
 		// With no GetBody, the transport can't send it again when a reused connection breaks.
-		outgoing.Body, outgoing.ContentLength = io.NopCloser(&timelyReader{bytes.NewReader(r.Body), deadline}), int64(len(r.Body))
+		outgoing.Body, outgoing.ContentLength = io.NopCloser(bodyOf(r, deadline)), int64(len(r.Body))
 	}
 	response, err := d.transport.RoundTrip(outgoing)
 	if err != nil {
-		if connected.Load() {
+		if conn.Load() != nil {
 			return nil, delivery.Outcome{Result: delivery.Doubtful, Problem: DescribeFailure(err, true)}
 		}
 		return nil, delivery.Outcome{Result: delivery.Declined, Problem: DescribeFailure(err, false)}
@@ -100,6 +112,14 @@ func (d *Destination) exchange(ctx context.Context, r *request, startBy time.Tim
 		d.tokens.forget(token)
 	}
 	return got, delivery.Outcome{}
+}
+
+// bodyOf gives a small body as a type that net/http knows, and so writes at once with the headers.
+func bodyOf(r *request, deadline time.Time) io.Reader {
+	if len(r.Body) <= smallBodyBytes {
+		return bytes.NewReader(r.Body)
+	}
+	return &timelyReader{bytes.NewReader(r.Body), deadline}
 }
 
 // timelyReader keeps a process that was frozen from finishing a request long after its deadline.

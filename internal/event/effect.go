@@ -39,11 +39,13 @@ func (fx *Effect) Type() Type {
 }
 
 // ID is the same after any crash or rewind.
-func (fx *Effect) ID() string {
+func (fx *Effect) ID() string { return string(fx.appendID(nil)) }
+
+func (fx *Effect) appendID(b []byte) []byte {
 	if fx.Correction != nil {
-		return EffectID(fx.Event.Key, Corrected, fx.Correction.Revision)
+		return appendEffectID(b, fx.Event.Key, Corrected, fx.Correction.Revision)
 	}
-	return EffectID(fx.Event.Key, fx.Event.Type, 0)
+	return appendEffectID(b, fx.Event.Key, fx.Event.Type, 0)
 }
 
 // JSON gives the effect as a structured CloudEvent on one line. It is written
@@ -52,10 +54,10 @@ func (fx *Effect) JSON() []byte {
 	e := fx.Event
 	b := make([]byte, 0, 384+e.Size())
 	b = append(b, `{"specversion":"1.0","id":"`...)
-	b = append(b, fx.ID()...)
-	b = append(b, `","source":`...)
-	b = AppendString(b, e.Scope.String())
-	b = append(b, `,"type":`...)
+	b = fx.appendID(b)
+	b = append(b, `","source":"`...)
+	b = e.Scope.appendTo(b)
+	b = append(b, `","type":`...)
 	b = AppendString(b, string(fx.Type()))
 	b = append(b, `,"subject":`...)
 	b = AppendString(b, e.CallSID)

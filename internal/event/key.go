@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"hash"
@@ -254,18 +255,21 @@ func (d *Data) comparable(f Field) string {
 
 // EffectID derives the id of an effect. A correction raises the revision.
 func EffectID(key Key, t Type, revision uint64) string {
-	input := append(make(wire.Writer, 0, 64), identityVersion, hashOfEffect)
-	input.Fixed(key[:])
-	input.Text(string(t))
-	input.Uint(revision)
-	return publicID(effectPrefix, input)
+	return string(appendEffectID(nil, key, t, revision))
+}
+
+// appendEffectID uses no wire.Writer, which would be allocated.
+func appendEffectID(b []byte, key Key, t Type, revision uint64) []byte {
+	input := append(append(make([]byte, 0, 64), identityVersion, hashOfEffect), key[:]...)
+	input = append(binary.AppendUvarint(input, uint64(len(t))), t...)
+	return appendPublicID(b, effectPrefix, binary.AppendUvarint(input, revision))
 }
 
 // MeaningLetterID derives the id of a dead letter about one meaning of one key.
 func (k *Keyer) MeaningLetterID(reason Reason, key Key, meaning Meaning) string {
 	k.begin(hashOfDeadLetter, string(reason), string(key[:]))
 	meaning.Write(&k.input)
-	return publicID("dl_", k.end())
+	return k.letterID()
 }
 
 // PositionLetterID derives the id of a dead letter about one record.
@@ -273,7 +277,7 @@ func (k *Keyer) PositionLetterID(reason Reason, partition int32, offset int64) s
 	k.begin(hashOfDeadLetter, string(reason))
 	k.input.Int(int64(partition))
 	k.input.Int(offset)
-	return publicID("dl_", k.end())
+	return k.letterID()
 }
 
 // DeliveryLetterID derives the id of a dead letter about one record of the outbox at one destination.
@@ -281,7 +285,7 @@ func (k *Keyer) DeliveryLetterID(destination string, partition int32, offset int
 	k.begin(hashOfDeadLetter, "delivery", destination)
 	k.input.Int(int64(partition))
 	k.input.Int(offset)
-	return publicID("dl_", k.end())
+	return k.letterID()
 }
 
 // GapLetterID derives the id of a dead letter about offsets that were deleted unread.
@@ -289,10 +293,12 @@ func (k *Keyer) GapLetterID(topic string, partition int32, from int64) string {
 	k.begin(hashOfDeadLetter, string(AgedOut), topic)
 	k.input.Int(int64(partition))
 	k.input.Int(from)
-	return publicID("dl_", k.end())
+	return k.letterID()
 }
 
-func publicID(prefix string, input []byte) string {
+func (k *Keyer) letterID() string { return string(appendPublicID(nil, "dl_", k.end())) }
+
+func appendPublicID(b []byte, prefix string, input []byte) []byte {
 	sum := sha256.Sum256(input)
-	return prefix + hex.EncodeToString(sum[:16])
+	return hex.AppendEncode(append(b, prefix...), sum[:16])
 }

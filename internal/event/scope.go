@@ -25,9 +25,15 @@ const (
 )
 
 // String gives the scope as a URI reference, the `source` of its effects.
-func (s Scope) String() string {
-	return scopePrefix + url.PathEscape(s.Tenant) + "/" + url.PathEscape(s.Provider) +
-		"/" + url.PathEscape(s.Account) + "/" + url.PathEscape(s.Environment)
+func (s Scope) String() string { return string(s.appendTo(make([]byte, 0, 128))) }
+
+// appendTo writes nothing that JSON would escape.
+func (s Scope) appendTo(b []byte) []byte {
+	b = append(b, scopePrefix...)
+	for _, step := range [...]string{s.Tenant, s.Provider, s.Account} {
+		b = append(append(b, url.PathEscape(step)...), '/')
+	}
+	return append(b, url.PathEscape(s.Environment)...)
 }
 
 // ParseScope is the inverse of [Scope.String].
@@ -37,9 +43,10 @@ func ParseScope(text string) (Scope, error) {
 	for _, part := range []*string{&scope.Tenant, &scope.Provider, &scope.Account, &scope.Environment} {
 		var escaped string
 		escaped, rest, _ = strings.Cut(rest, "/")
-		value, err := url.PathUnescape(escaped)
-		ok = ok && err == nil && value != ""
-		*part = value
+		if *part = escaped; strings.IndexByte(escaped, '%') >= 0 {
+			*part, _ = url.PathUnescape(escaped) // empty after an error
+		}
+		ok = ok && *part != ""
 	}
 	if !ok || rest != "" || len(text) > maxScopeBytes {
 		return Scope{}, fmt.Errorf("it must have the form %sTENANT/PROVIDER/ACCOUNT/ENVIRONMENT", scopePrefix)

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/internal/logging"
+	"github.com/ringonce/ringonce/internal/memory"
 	"github.com/ringonce/ringonce/internal/store"
 )
 
@@ -55,7 +56,7 @@ func BenchmarkTask(b *testing.B) {
 	var diskBytes uint64
 	for b.Loop() {
 		dir := b.TempDir()
-		db, err := store.Open(dir, slog.New(slog.DiscardHandler))
+		db, err := store.Open(dir, memory.Default, slog.New(slog.DiscardHandler))
 		require.NoError(b, err)
 		p := newPartition(b, db, twilioConfig)
 		p.wall = start.Add(day)
@@ -81,7 +82,7 @@ func BenchmarkTask(b *testing.B) {
 		require.Equal(b, 4*benchCalls, effects)
 
 		require.NoError(b, db.Close())
-		db, err = store.Open(dir, slog.New(slog.DiscardHandler))
+		db, err = store.Open(dir, memory.Default, slog.New(slog.DiscardHandler))
 		require.NoError(b, err)
 		diskBytes, err = db.DiskUsage(0)
 		require.NoError(b, errors.Join(err, db.Close()))

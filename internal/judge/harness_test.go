@@ -16,6 +16,7 @@ import (
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/memory"
 	"github.com/ringonce/ringonce/internal/store"
 	"github.com/ringonce/ringonce/internal/stream"
 )
@@ -29,7 +30,7 @@ var start = time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC)
 
 func openDB(t *testing.T) *store.DB {
 	t.Helper()
-	db, err := store.Open(t.TempDir(), slog.New(slog.DiscardHandler))
+	db, err := store.Open(t.TempDir(), memory.Default, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
 	return db
@@ -55,7 +56,7 @@ const twilioConfig = "kafka: {partitions: 1, default_source: voice}\nsources: {v
 
 func newPartition(t require.TestingT, db *store.DB, settings string) *partition {
 	p := &partition{Partition: db.Partition(0), t: t, wall: start, figures: api.Figures{}}
-	require.NoError(t, p.Wipe())
+	require.NoError(t, db.Wipe(0))
 	p.restart(settings)
 	return p
 }

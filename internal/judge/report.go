@@ -1,8 +1,6 @@
 package judge
 
 import (
-	"context"
-	"log/slog"
 	"strconv"
 	"time"
 
@@ -21,6 +19,8 @@ type report struct {
 	effects    []emitted
 	awaited    []awaited
 	forwarded  int
+	// expected is a guess at the deliveries, from the last batch.
+	expected int
 }
 
 type judged struct {
@@ -53,6 +53,9 @@ func (t *Task) note(d *delivery, verdict event.Verdict, attempt uint64) {
 	if d.Event != nil {
 		line.eventType = d.Event.Type
 	}
+	if cap(t.report.deliveries) == 0 {
+		t.report.deliveries = make([]judged, 0, t.report.expected)
+	}
 	d.verdict, t.report.deliveries = verdict, append(t.report.deliveries, line)
 	if d.awaitedAs != "" {
 		t.report.awaited = append(t.report.awaited, awaited{d.awaitedAs, api.Verdict{Verdict: verdict, EffectIDs: d.effectIDs}})
@@ -62,16 +65,23 @@ func (t *Task) note(d *delivery, verdict event.Verdict, attempt uint64) {
 // Committed logs and counts the batch.
 func (t *Task) Committed() {
 	now := t.clock.wall()
+	t.logDeliveries(now)
+	verdicts, effects := tally{}, tally{}
 	for i := range t.report.deliveries {
 		d := &t.report.deliveries[i]
-		t.metrics.events.WithLabelValues(d.source, string(d.verdict)).Inc()
-		t.logDelivery(d, now)
+		verdicts.add(d.source, string(d.verdict))
 	}
 	for _, effect := range t.report.effects {
-		t.metrics.effects.WithLabelValues(string(effect.effectType)).Inc()
+		effects.add(string(effect.effectType), "")
 		if !effect.receivedAt.IsZero() {
 			t.metrics.toOutbox.Observe(max(0, now.Sub(effect.receivedAt).Seconds()))
 		}
+	}
+	for _, c := range verdicts {
+		t.metrics.events.WithLabelValues(c.first, c.second).Add(c.count)
+	}
+	for _, c := range effects {
+		t.metrics.effects.WithLabelValues(c.first).Add(c.count)
 	}
 	for _, a := range t.report.awaited {
 		t.waits.tell(a.token, a.verdict)
@@ -79,29 +89,25 @@ func (t *Task) Committed() {
 	t.letters.Committed()
 	t.metrics.forwarded.Add(float64(t.report.forwarded))
 	t.showWindow()
-	t.report = report{deliveries: t.report.deliveries[:0], effects: t.report.effects[:0]}
+	t.report = report{expected: len(t.report.deliveries) * 9 / 8} // a line holds on to its whole body
 }
 
-// logDelivery goes to the handler directly, which spares a walk of the stack for each event.
-func (t *Task) logDelivery(d *judged, now time.Time) {
-	ctx := context.Background()
-	if !t.log.Enabled(ctx, slog.LevelInfo) {
-		return
+// tally counts by two labels. A batch has few pairs, and finding one in a metric costs ten times as much.
+type tally []counted
+
+type counted struct {
+	first, second string
+	count         float64
+}
+
+func (t *tally) add(first, second string) {
+	for i := range *t {
+		if c := &(*t)[i]; c.first == first && c.second == second {
+			c.count++
+			return
+		}
 	}
-	line := slog.NewRecord(now, slog.LevelInfo, "delivery", 0)
-	line.AddAttrs(
-		slog.String("verdict", string(d.verdict)),
-		slog.String("call_sid", d.callSID),
-		slog.String("type", string(d.eventType)),
-		slog.Uint64("attempt", d.attempt),
-		slog.Bool("dedup", d.verdict == event.VerdictDuplicate),
-		slog.String("idempotency_key", d.key.String()),
-		slog.String("source", d.source),
-		slog.Time("received_at", d.receivedAt),
-		slog.Int("partition", int(t.partition)),
-		slog.Int64("offset", d.offset),
-	)
-	_ = t.log.Handler().Handle(ctx, line) // a log that fails has nowhere to say so
+	*t = append(*t, counted{first, second, 1})
 }
 
 func (t *Task) showWindow() {

@@ -40,6 +40,8 @@ type Task struct {
 	marks     *marks
 	letters   *letters.Book
 	report    report
+	// current is the one record that is being judged.
+	current delivery
 
 	nextSweep time.Time
 }
@@ -108,6 +110,7 @@ func (t *Task) Finish() (time.Time, error) {
 		return time.Time{}, err
 	}
 	t.window.Flush()
+	t.current = delivery{}
 	if !now.Before(t.nextSweep) {
 		if t.nextSweep, err = t.window.Sweep(now); err != nil {
 			return time.Time{}, err
@@ -124,6 +127,8 @@ func (t *Task) Finish() (time.Time, error) {
 	return span.Earliest(t.clock.onWall(span.Earliest(due, t.nextSweep, nextTrim)), lettersDue), err
 }
 
+var effectHeaders = []kgo.RecordHeader{{Key: "content-type", Value: []byte(event.EffectContentType)}}
+
 // emit adds effects to the outbox, in the partition of the same number.
 func (t *Task) emit(c *call, effects []event.Effect) error {
 	for i := range effects {
@@ -137,7 +142,7 @@ func (t *Task) emit(c *call, effects []event.Effect) error {
 		t.tx.Produce(&kgo.Record{
 			Topic: t.kafka.Topics.Outbox, Partition: t.partition,
 			Key: []byte(effect.Event.CallSID), Value: effect.JSON(),
-			Headers: []kgo.RecordHeader{{Key: "content-type", Value: []byte(event.EffectContentType)}},
+			Headers: effectHeaders,
 		})
 		t.report.effects = append(t.report.effects, emitted{effect.Type(), effect.Event.ReceivedAt})
 	}

@@ -37,8 +37,10 @@ type delivery struct {
 	tooOld bool
 }
 
+// read gives a delivery that is valid until the next.
 func (t *Task) read(record *kgo.Record) *delivery {
-	d := &delivery{record: record}
+	d := &t.current
+	*d = delivery{record: record}
 	d.Delivery, d.parts = t.sources.Read(t.keyer, record)
 	tooLarge := func(part source.Delivery) bool { return len(part.Body) > t.kafka.MaxPayloadBytes() }
 	if (d.Event != nil && !t.fits(d)) || slices.ContainsFunc(d.parts, tooLarge) {

@@ -16,9 +16,23 @@ const flushAfter = 5 * time.Millisecond
 func New(out io.Writer, asText bool) (log *slog.Logger, flush func()) {
 	w := &batchWriter{out: out, buffer: bufio.NewWriterSize(out, 64<<10)}
 	if !asText {
-		return slog.New(slog.NewJSONHandler(w, nil)), w.flush
+		return slog.New(&jsonHandler{slog.NewJSONHandler(w, nil), w}), w.flush
 	}
 	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{ReplaceAttr: shortenTime})), w.flush
+}
+
+type jsonHandler struct {
+	*slog.JSONHandler
+	out io.Writer
+}
+
+// JSONLines is where a logger from [New] writes JSON, for a caller who can write whole lines faster
+// by hand. It is nil for any other logger, and for one that has been given attributes.
+func JSONLines(log *slog.Logger) io.Writer {
+	if handler, ok := log.Handler().(*jsonHandler); ok {
+		return handler.out
+	}
+	return nil
 }
 
 func shortenTime(_ []string, attr slog.Attr) slog.Attr {

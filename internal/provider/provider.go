@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -77,7 +78,7 @@ func CheckID(field, id string) error {
 		return fmt.Errorf("%s is missing", field)
 	case len(id) > maxIDBytes:
 		return fmt.Errorf("%s is longer than %d bytes", field, maxIDBytes)
-	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl):
+	case !event.IsPlain(id) && (!utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl)):
 		return fmt.Errorf("%s has control characters or is not UTF-8", field)
 	}
 	return nil
@@ -107,9 +108,21 @@ func ParseTime(field, text string) (time.Time, error) {
 	return parsed.UTC().Truncate(time.Microsecond), nil
 }
 
+// lastSecond is the last time that was read as RFC 2822. That has whole seconds, so under load most are the same.
+var lastSecond atomic.Pointer[writtenTime]
+
+type writtenTime struct {
+	text string
+	time time.Time
+}
+
 func parseTime(text string) (time.Time, bool) {
-	// RFC 2822, as Twilio writes it: the day may have one digit.
+	if last := lastSecond.Load(); last != nil && last.text == text {
+		return last.time, true
+	}
+	// As Twilio writes it: the day may have one digit.
 	if parsed, err := time.Parse("Mon, 2 Jan 2006 15:04:05 -0700", text); err == nil {
+		lastSecond.Store(&writtenTime{strings.Clone(text), parsed})
 		return parsed, true
 	}
 	iso := strings.Replace(strings.ToUpper(text), " ", "T", 1)
@@ -161,6 +174,9 @@ func ParseSeconds(field, text string) (string, error) {
 func ParseSequence(field, text string) (int64, error) {
 	if text == "" {
 		return event.NoSequence, nil
+	}
+	if whole, err := strconv.ParseUint(text, 10, 32); err == nil {
+		return int64(whole), nil
 	}
 	sequence, ok := parseAmount(text)
 	if !ok || sequence != math.Trunc(sequence) {

@@ -21,7 +21,7 @@ const (
 	// An idempotent destination has this much work claimed ahead, so that its requests
 	// do not wait for commits. No other has any: after a crash, each claim needs a person.
 	claimAhead    = 500 * time.Millisecond
-	maxAheadRatio = 15
+	maxAheadRatio = 127
 )
 
 // gate lets one process's requests through to one destination. A partition needs
@@ -114,7 +114,9 @@ func (g *gate) grant(asking *account) {
 	share := (capacity + busy - 1) / max(busy, 1)
 	for i, first := 0, g.turn; i < len(g.accounts) && g.tickets < capacity; i++ {
 		a := g.accounts[(first+i)%len(g.accounts)]
-		if count := min(capacity-g.tickets, share-a.held-a.granted); a.hungry && count > 0 {
+		count := min(capacity-g.tickets, share-a.held-a.granted)
+		// One with much in hand waits until a transaction is worth it.
+		if isWorthIt := a == asking || a.held < fewUnderWay || count >= a.held; a.hungry && count > 0 && isWorthIt {
 			g.tickets, a.granted, g.turn = g.tickets+count, a.granted+count, (first+i+1)%len(g.accounts)
 			if a != asking {
 				a.wake()

@@ -10,6 +10,12 @@ import (
 	"github.com/ringonce/ringonce/internal/operation"
 )
 
+// While many requests are under way, outcomes wait a little for others to share their transaction.
+const (
+	fewUnderWay = 32
+	gatherFor   = 250 * time.Millisecond
+)
+
 // job is one claimed request, and then its outcome.
 type job struct {
 	destination string
@@ -71,8 +77,12 @@ func (m *mailbox) post(j *job) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.underWay--
-	if m.arrived = append(m.arrived, j); m.wake != nil {
+	switch m.arrived = append(m.arrived, j); {
+	case m.wake == nil:
+	case m.underWay < fewUnderWay || m.underWay <= len(m.arrived) || j.order != nil:
 		m.wake()
+	case len(m.arrived) == 1:
+		time.AfterFunc(gatherFor, m.wake)
 	}
 }
 

@@ -94,7 +94,7 @@ func TestG13_AnyHistoryRunsEachOperationOnceTellsTheTruthAndLeavesNothingBehind(
 		cfg, err := config.Parse("test", []byte("kafka: {partitions: 1}\noperations: {kinds: {k: {"+strings.ReplaceAll(kind, "URL", server.URL)+"}}}"))
 		require.NoError(t, err)
 		p := &partition{t: t, db: shared.db, now: shared.now, cfg: cfg}
-		require.NoError(t, p.db.Partition(0).Wipe())
+		require.NoError(t, p.db.Wipe(0))
 		p.reopen(true)
 		defer func() { p.task.Close() }()
 

@@ -9,6 +9,7 @@ import (
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/delivery"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/memory"
 	"github.com/ringonce/ringonce/internal/operation"
 	"github.com/ringonce/ringonce/internal/wire"
 )
@@ -28,8 +29,11 @@ type queue struct {
 	ledger
 	storedLedger      []byte
 	due, ages, claims *index
+	lanes             *lanes
 	waitingSince      time.Time
-	loaded            map[place]*item // in this batch
+	// isBusy says that it has plenty due, which is flowing.
+	isBusy bool
+	loaded map[place]*item // in this batch
 }
 
 // item is a delivery, and what the store has for it.
@@ -63,8 +67,11 @@ func timesOf(d *delivery.Delivery) indexTimes {
 }
 
 func (t *task) newQueue(name string) *queue {
+	const offsetBytes = 16 // with a slice's spare capacity
+	room := memory.Budget(t.cfg.Memory).Lanes() / offsetBytes / int64(t.cfg.Kafka.Partitions*max(1, len(t.gates)))
 	return &queue{
-		task: t, tx: t.tx, name: name, isKind: operation.IsDestination(name), loaded: map[place]*item{},
+		lanes: &lanes{store: t.tx, destination: name, known: map[event.SubjectID][]int64{}, room: room},
+		task:  t, tx: t.tx, name: name, isKind: operation.IsDestination(name), loaded: map[place]*item{},
 		due: newIndex(t.tx, duePrefix, name), ages: newIndex(t.tx, agePrefix, name), claims: newIndex(t.tx, claimPrefix, name),
 	}
 }
@@ -103,24 +110,13 @@ func (q *queue) find(at place) (*item, error) {
 	return q.loaded[at], nil
 }
 
-// firstInLane finds a call's first unfinished delivery.
-func (q *queue) firstInLane(subject event.SubjectID) (first place, found bool, err error) {
-	lane := laneOf(q.name, subject)
-	err = q.tx.Scan(lane, after(lane), func(key, _ []byte) bool {
-		first, found = place{subject, offsetAtEnd(key)}, true
-		return false
-	})
-	return first, found, err
-}
-
 // enqueue takes a delivery that has its cargo, and starts it unless its call has one already.
 func (q *queue) enqueue(it *item) error {
-	_, blocked, err := q.firstInLane(it.subject)
+	blocked, err := q.lanes.add(it.place, it.encode())
 	if !blocked {
 		it.Start(it.Wait)
 	}
 	q.loaded[it.place] = it
-	q.tx.Set(payloadKey(q.name, it.place), it.encode())
 	return err
 }
 
@@ -156,8 +152,10 @@ func (q *queue) followUp(it *item, answer response) error {
 	if !it.IsFinished() {
 		return nil
 	}
-	q.tx.Delete(payloadKey(q.name, it.place))
-	at, found, err := q.firstInLane(it.subject) // a resend may have put one before it
+	if err := q.lanes.remove(it.place); err != nil {
+		return err
+	}
+	at, found, err := q.lanes.first(it.subject) // a resend may have put one before it
 	if err != nil || !found {
 		return err
 	}

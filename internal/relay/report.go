@@ -1,6 +1,9 @@
 package relay
 
 import (
+	"context"
+	"log/slog"
+
 	"github.com/ringonce/ringonce/internal/delivery"
 	"github.com/ringonce/ringonce/internal/operation"
 )
@@ -39,10 +42,12 @@ func (t *task) logReport() {
 		if l.delivery.State == delivery.Delivered {
 			l.queue.gate.metrics.delivered.Inc()
 		}
-		t.log.Info("request", "destination", l.queue.name, "call_sid", l.callSID, "type", l.delivery.Type, "effect_id", l.delivery.Effect.String(),
-			"attempt", l.delivery.Requests, "lookup", l.delivery.Attempts[len(l.delivery.Attempts)-1].Lookup,
-			"result", l.outcome.Result.String(), "status", l.outcome.Status, "problem", l.outcome.Problem,
-			"state", l.delivery.State.String(), "partition", t.partition, "offset", l.offset)
+		t.log.LogAttrs(context.Background(), slog.LevelInfo, "request",
+			slog.String("destination", l.queue.name), slog.String("call_sid", l.callSID), slog.String("type", string(l.delivery.Type)),
+			slog.String("effect_id", l.delivery.Effect.String()), slog.Int("attempt", l.delivery.Requests),
+			slog.Bool("lookup", l.delivery.Attempts[len(l.delivery.Attempts)-1].Lookup), slog.String("result", l.outcome.Result.String()),
+			slog.Int("status", l.outcome.Status), slog.String("problem", l.outcome.Problem), slog.String("state", l.delivery.State.String()),
+			slog.Int("partition", int(t.partition)), slog.Int64("offset", l.offset))
 	}
 	for i := range t.report.operations {
 		t.logOperation(&t.report.operations[i])

@@ -161,7 +161,7 @@ func (t *task) Replay(job stream.Job, record *kgo.Record) error {
 
 // makeWay lets a past effect go before a later one that has not been tried, as at a new destination that is paused.
 func (q *queue) makeWay(it *item) error {
-	at, found, err := q.firstInLane(it.subject)
+	at, found, err := q.lanes.first(it.subject)
 	if err != nil || !found || at.offset < it.offset {
 		return err
 	}

@@ -9,14 +9,26 @@ import (
 
 	"github.com/ringonce/ringonce/internal/delivery"
 	"github.com/ringonce/ringonce/internal/destination"
+	"github.com/ringonce/ringonce/internal/memory"
 	"github.com/ringonce/ringonce/internal/span"
 )
 
-// These bound one transaction's dead letters, and the payloads that one partition holds for one destination.
+// These bound one transaction's dead letters.
 const (
 	lettersPerBatch = 500
 	payloadBytes    = 8 << 20
 )
+
+const (
+	// plenty is how many deliveries make a queue busy.
+	plenty           = 100
+	leastPayloadRoom = 256 << 10
+)
+
+// payloadRoom is for one queue's claims. It leaves any number of partitions enough for their requests.
+func (t *task) payloadRoom() int64 {
+	return max(memory.Budget(t.cfg.Memory).Claimed()/int64(t.cfg.Kafka.Partitions*len(t.gates)), leastPayloadRoom)
+}
 
 // finish ends the queue's part of a batch. It returns when the queue next has work that nothing else will wake it for.
 func (q *queue) finish(now time.Time) (wake time.Time, err error) {
@@ -38,7 +50,8 @@ func (q *queue) finish(now time.Time) (wake time.Time, err error) {
 	q.save()
 	due, dueErr := q.due.first()
 	q.waitingSince, err = q.ages.first()
-	q.account.update(q.status(), works && q.due.mayHave(now) && q.account.bytes.Load() < payloadBytes)
+	q.account.update(q.status(), works && q.due.mayHave(now) && q.account.bytes.Load() < q.task.payloadRoom())
+	q.isBusy = works && q.due.mayHave(now) && q.counts[delivery.Pending] >= plenty && !q.gate.holdsBack()
 	if !works {
 		return time.Time{}, errors.Join(dueErr, err)
 	}
@@ -97,7 +110,7 @@ func (q *queue) claimDue(now time.Time) error {
 	slices.SortFunc(due, func(a, b *item) int { return cmp.Or(a.Due.Compare(b.Due), cmp.Compare(a.offset, b.offset)) })
 	size := q.account.bytes.Load()
 	for _, it := range due[:min(len(due), tickets)] {
-		if err != nil || size >= payloadBytes {
+		if err != nil || size >= q.task.payloadRoom() {
 			break
 		}
 		if err = q.loadCargo(it); err == nil {

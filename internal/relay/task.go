@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/internal/api"
@@ -70,6 +72,11 @@ func (r *Relay) open(keyer *event.Keyer, partition int32, tx transaction, startO
 	if t.letters, err = r.office.Open(tx, partition, keyer, tx.Now); err != nil {
 		return nil, err
 	}
+	for _, q := range t.queues {
+		for _, count := range q.counts {
+			q.lanes.unknown += count
+		}
+	}
 	t.requests, t.abandon = context.WithCancel(context.Background())
 	t.alarm = time.AfterFunc(math.MaxInt64, tx.Wake)
 	t.mailbox.attach(tx.Wake)
@@ -112,10 +119,23 @@ func (r *Relay) read(record *kgo.Record) (*event.Published, error) {
 	effect, err := event.ReadPublished(record.Value)
 	if len(record.Value) > r.kafka.MaxPayloadBytes()+correctionBytes {
 		err = errors.New("it is larger than gateway.max_body allows an effect to be")
-	} else if err == nil && !json.Valid(record.Value) {
+	} else if err == nil && !isJSON(record.Value) {
 		err = errors.New("it is not JSON; only ringonce may write to the outbox")
 	}
 	return effect, err
+}
+
+// isJSON leaves to the slower of the two what could nest deeply, since only that one has a limit.
+func isJSON(value []byte) bool {
+	if len(value) > 16<<10 {
+		return json.Valid(value)
+	}
+	return gjson.ValidBytes(value)
+}
+
+// IsBusy implements [stream.Pacer]. An effect that is read while every destination has plenty to do would only go to the disk and back.
+func (t *task) IsBusy() bool {
+	return !slices.ContainsFunc(t.takers(), func(q *queue) bool { return !q.isBusy }) && len(t.takers()) > 0
 }
 
 // Handle queues an effect for each destination that takes it.

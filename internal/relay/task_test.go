@@ -88,6 +88,11 @@ func (p *partition) reopen(newProcess bool) {
 	p.task, err = p.relay.open(event.NewKeyer([]byte("secret"), time.Second), 0, p, func(string) int64 { return 0 })
 	require.NoError(p.t, err)
 	p.next = p.task.ResumeAt()
+	if len(p.outbox)%2 == 1 {
+		for _, q := range p.task.queues {
+			q.lanes.room = 2 * laneCost // so that lanes are forgotten, and read again
+		}
+	}
 }
 
 func (p *partition) finish() {
@@ -160,7 +165,7 @@ func TestG11_AnyHistoryChargesEachEffectOnceInOrderAndLeavesNothingBehind(t *tes
 			b.status, b.idempotent, b.charged = 200, rapid.Bool().Draw(t, "idempotent"), map[string][]string{}
 		})
 		p := &partition{t: t, db: shared.db, now: shared.now}
-		require.NoError(t, p.db.Partition(0).Wipe())
+		require.NoError(t, p.db.Wipe(0))
 		p.configure("d" + b.settings("concurrency: 2, retry: {attempts: 3}, breaker: {failures: 1000}"))
 		defer func() { p.task.Close() }()
 

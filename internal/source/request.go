@@ -19,7 +19,7 @@ import (
 // OriginOf reads what a request says beside its body.
 func (s *Source) OriginOf(r provider.Request, receivedAt time.Time) *Origin {
 	origin := &Origin{ReceivedAt: receivedAt, Query: r.Query(), NewID: rand.Text}
-	if contentType := r.Header.Get("Content-Type"); strings.Contains(contentType, ";") {
+	if contentType := r.Header.Get("Content-Type"); strings.Contains(contentType, ";") && !strings.HasSuffix(contentType, "; charset=UTF-8") {
 		_, parameters, _ := mime.ParseMediaType(contentType) // a type that can't be read names no charset
 		origin.Charset = parameters["charset"]
 	}

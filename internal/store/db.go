@@ -14,30 +14,32 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/ringonce/ringonce/internal/memory"
 )
 
-const (
-	cacheBytes    = 192 << 20 // memtables are charged to it
-	memtableBytes = 32 << 20
-	// damagedMarker is left by a process that met damage, for the next one to act on.
-	damagedMarker = "DAMAGED"
-)
+// damagedMarker is left by a process that met damage, for the next one to act on.
+const damagedMarker = "DAMAGED"
 
 // DB is the database of one role in one process.
 type DB struct {
 	pebble *pebble.DB
 	dir    string
 	lock   *pebble.Lock
+	budget memory.Budget
+	// partitions counts those that are open, and so share the room for recent writes.
+	partitions atomic.Int64
 	// failed ends, with the cause, when Pebble finds damage or can't write.
 	failed context.Context
 }
 
 // Open opens or creates the database in dir, and locks it.
-func Open(dir string, log *slog.Logger) (*DB, error) {
+func Open(dir string, budget memory.Budget, log *slog.Logger) (*DB, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data directory; set data_dir to one that this user can write: %w", err)
 	}
@@ -45,7 +47,7 @@ func Open(dir string, log *slog.Logger) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lock %s; each process needs a writable data_dir of its own: %w", dir, err)
 	}
-	db := &DB{dir: dir, lock: lock}
+	db := &DB{dir: dir, lock: lock, budget: budget}
 	if _, err = os.Stat(filepath.Join(dir, damagedMarker)); err == nil {
 		err = errors.New("an earlier run found it damaged")
 	} else {
@@ -70,7 +72,7 @@ func OpenInMemory() (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &DB{lock: lock, failed: context.Background()}
+	db := &DB{lock: lock, budget: memory.Default, failed: context.Background()}
 	db.pebble, err = pebble.Open("", &pebble.Options{FS: files, Lock: lock, Logger: pebbleLogger{slog.New(slog.DiscardHandler)}})
 	return db, err
 }
@@ -87,8 +89,8 @@ func (db *DB) options(dir string, log *slog.Logger) *pebble.Options {
 	}
 	options := &pebble.Options{
 		Lock:               db.lock,
-		CacheSize:          cacheBytes,
-		MemTableSize:       memtableBytes,
+		CacheSize:          db.budget.Blocks(),
+		MemTableSize:       uint64(min(db.budget.Blocks()/5, 256<<20)),
 		DisableWAL:         true,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		Logger:             pebbleLogger{log},
@@ -150,7 +152,7 @@ func (db *DB) Clone(dir string, log *slog.Logger) (*DB, error) {
 	if err := db.pebble.Checkpoint(dir); err != nil {
 		return nil, fmt.Errorf("copy the local state to %s: %w", dir, err)
 	}
-	return Open(dir, log)
+	return Open(dir, db.budget/4, log)
 }
 
 // Destroy closes the database, and deletes its directory.

@@ -2,113 +2,88 @@ package store
 
 import (
 	"bytes"
-	"cmp"
-	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-
-	"github.com/ringonce/ringonce/internal/wire"
 )
 
-// A Pebble key is the partition's number, one of these, and the caller's key.
-const (
-	spaceCheckpoint = iota
-	spaceState
-	spaceEnd
-)
-
-const checkpointVersion = 1
-
-// Checkpoint says which part of which changelog a partition's copy reflects.
-type Checkpoint struct {
-	TopicID [16]byte
-	// Next is the first changelog offset that is not in the copy.
-	Next int64
-	// AsOf is when the copy was last known to miss no tombstone.
-	AsOf time.Time
-}
-
-// Partition is one partition's state, with the writes not yet applied laid over
-// it. It is not safe for concurrent use.
+// Partition is one partition's state, with its recent writes laid over it. A call's state is
+// written several times within moments, so most reads and many writes never reach Pebble.
+// It is not safe for concurrent use.
 type Partition struct {
-	db     *pebble.DB
-	number int32
-	batch  *pebble.Batch
-	// newBatch makes one that can be read, or one that is faster to write.
-	newBatch func() *pebble.Batch
-	key      []byte // scratch
-	err      error  // of a write, reported by Apply
+	db *DB
+	// writer gets the recent writes when a scan or a flush needs them.
+	writer *Writer
+	// Pebble has all of older, and may lack any of newer.
+	newer, older *recent
+	seeker       *pebble.Iterator
+
+	// applied is nil if Pebble has it. isAhead says that there are writes after it.
+	applied *Checkpoint
+	isAhead bool
 }
 
 // Partition opens a partition's state. Close it to drop what is not applied.
 func (db *DB) Partition(number int32) *Partition {
-	return &Partition{db: db.pebble, number: number, batch: db.pebble.NewIndexedBatch(), newBatch: db.pebble.NewIndexedBatch}
+	db.partitions.Add(1)
+	writer := &Writer{number: number, batch: db.pebble.NewIndexedBatch(), newBatch: db.pebble.NewIndexedBatch}
+	return &Partition{db: db, writer: writer, newer: newRecent(0), older: newRecent(0)}
 }
 
-// WriteOnly opens a partition's state for a caller that will neither Get nor Scan.
-func (db *DB) WriteOnly(number int32) *Partition {
-	newBatch := func() *pebble.Batch { return db.pebble.NewBatch() }
-	return &Partition{db: db.pebble, number: number, batch: newBatch(), newBatch: newBatch}
-}
-
-// Free deletes a partition's copy, and gives its room on the disk back.
-func (db *DB) Free(ctx context.Context, partition int32) error {
-	from, to := prefix(nil, partition, spaceCheckpoint), prefix(nil, partition, spaceEnd)
-	if err := db.pebble.DeleteRange(from, to, pebble.NoSync); err != nil {
-		return err
+// Get returns a key's value, which must not be changed, or nil.
+func (p *Partition) Get(key []byte) ([]byte, error) {
+	if value, found := p.newer.get(key); found {
+		return value, nil
 	}
-	return db.pebble.Compact(ctx, from, to, false)
-}
-
-// DiskUsage estimates a partition's bytes on disk, without those still in memory.
-func (db *DB) DiskUsage(partition int32) (uint64, error) {
-	return db.pebble.EstimateDiskUsage(prefix(nil, partition, spaceCheckpoint), prefix(nil, partition, spaceEnd))
-}
-
-func prefix(dst []byte, partition int32, space byte) []byte {
-	return append(binary.BigEndian.AppendUint32(dst, uint32(partition)), space)
-}
-
-// stateKey's result is valid until the next call.
-func (p *Partition) stateKey(key []byte) []byte {
-	p.key = append(prefix(p.key[:0], p.number, spaceState), key...)
-	return p.key
-}
-
-// Get returns a copy of a key's value, or nil.
-func (p *Partition) Get(key []byte) ([]byte, error) { return get(p.batch, p.stateKey(key)) }
-
-func get(from pebble.Reader, key []byte) ([]byte, error) {
-	value, closer, err := from.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return nil, nil
+	if value, found := p.older.get(key); found {
+		return value, nil
 	}
+	value, err := p.seek(p.writer.stateKey(key))
 	if err != nil {
 		return nil, fmt.Errorf("read the local state: %w", err)
 	}
-	value = bytes.Clone(value)
-	return value, closer.Close()
+	return value, nil
 }
 
-// Set writes a key.
+// seek is not Pebble's Get, which expects a key to exist and so skips the filters of the largest level. Every new call's does not.
+func (p *Partition) seek(key []byte) (value []byte, err error) {
+	if p.seeker == nil {
+		if p.seeker, err = p.db.pebble.NewIter(&pebble.IterOptions{UseL6Filters: true}); err != nil {
+			return nil, err
+		}
+	}
+	if !p.seeker.SeekPrefixGE(key) {
+		return nil, p.seeker.Error()
+	}
+	value, err = p.seeker.ValueAndErr()
+	return append([]byte{}, value...), err
+}
+
+// Rest lets go of Pebble's memtables and files until the next read.
+func (p *Partition) Rest() {
+	if p.seeker != nil {
+		_ = p.seeker.Close() // seek has reported any error
+		p.seeker = nil
+	}
+}
+
+// Set writes a key. The value is not nil.
 func (p *Partition) Set(key, value []byte) {
-	p.err = cmp.Or(p.err, p.batch.Set(p.stateKey(key), value, nil))
+	p.newer.put(write{key, value})
+	p.isAhead = true
 }
 
 // Delete removes a key.
-func (p *Partition) Delete(key []byte) {
-	p.err = cmp.Or(p.err, p.batch.Delete(p.stateKey(key), nil))
-}
+func (p *Partition) Delete(key []byte) { p.Set(key, nil) }
+
+func (p *Partition) spill(w write) { p.writer.Write(w.key, w.value) }
 
 // Scan visits the keys in [from, to) until visit returns false. What it passes
 // is valid only during the visit. Writes made meanwhile are not visited.
 func (p *Partition) Scan(from, to []byte, visit func(key, value []byte) bool) error {
-	lower, upper := bytes.Clone(p.stateKey(from)), bytes.Clone(p.stateKey(to))
-	iter, err := p.batch.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
+	p.newer.take(firstByte(from), firstByte(to), p.spill)
+	lower, upper := bytes.Clone(p.writer.stateKey(from)), bytes.Clone(p.writer.stateKey(to))
+	iter, err := p.writer.batch.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
 	if err != nil {
 		return fmt.Errorf("scan the local state: %w", err)
 	}
@@ -122,47 +97,52 @@ func (p *Partition) Scan(from, to []byte, visit func(key, value []byte) bool) er
 	return iter.Close()
 }
 
-// Checkpoint returns the last one applied to a partition. It is zero if there is none that
-// this release can read, and the caller then wipes and restores.
-func (db *DB) Checkpoint(partition int32) (Checkpoint, error) {
-	value, err := get(db.pebble, prefix(nil, partition, spaceCheckpoint))
-	if err != nil {
-		return Checkpoint{}, err
-	}
-	var checkpoint Checkpoint
-	r := wire.NewReader("the checkpoint", checkpointVersion, value)
-	r.Fixed(checkpoint.TopicID[:])
-	checkpoint.Next, checkpoint.AsOf = r.Int(), r.Time()
-	if readable := r.Finish() == nil; !readable {
-		checkpoint = Checkpoint{}
-	}
-	return checkpoint, nil
-}
-
 // Apply makes the writes so far part of the copy, atomically with a checkpoint.
 func (p *Partition) Apply(checkpoint Checkpoint) error {
-	w := wire.NewWriter(checkpointVersion)
-	w.Fixed(checkpoint.TopicID[:])
-	w.Int(checkpoint.Next)
-	w.Time(checkpoint.AsOf)
-	err := cmp.Or(p.err, p.batch.Set(prefix(nil, p.number, spaceCheckpoint), w, nil))
-	if err == nil {
-		err = p.batch.Commit(pebble.NoSync)
+	p.applied, p.isAhead = &checkpoint, false
+	return p.Flush()
+}
+
+// ApplyLater is [Partition.Apply] once the partition's share of the memory is used, or at Flush or Close.
+// If there are further writes by then, the copy stays at an earlier checkpoint.
+func (p *Partition) ApplyLater(checkpoint Checkpoint) error {
+	if p.newer.size+int64(p.writer.batch.Len()) >= p.share() {
+		return p.Apply(checkpoint)
 	}
-	if err != nil {
-		return fmt.Errorf("write the local state: %w", err)
-	}
-	p.Close()
-	p.batch = p.newBatch()
+	p.applied, p.isAhead = &checkpoint, false
 	return nil
 }
 
-// Wipe deletes the partition's copy and its checkpoint.
-func (p *Partition) Wipe() error {
-	return p.db.DeleteRange(prefix(nil, p.number, spaceCheckpoint), prefix(nil, p.number, spaceEnd), pebble.NoSync)
+// share is for each of newer and older.
+func (p *Partition) share() int64 { return p.db.budget.RecentWrites() / 2 / p.db.partitions.Load() }
+
+// Flush catches up on [Partition.ApplyLater].
+func (p *Partition) Flush() error {
+	if p.applied == nil || p.isAhead {
+		return nil
+	}
+	p.Rest()
+	p.newer.take(0, 0xff, p.spill)
+	if err := p.writer.Apply(*p.applied); err != nil {
+		return err
+	}
+	if p.applied = nil; p.newer.size < p.share()/2 {
+		return nil
+	}
+	// One large batch can leave a partition far over its share.
+	if p.older, p.newer = p.newer, newRecent(len(p.newer.last)); p.older.size > 2*p.share() {
+		p.older, p.newer = newRecent(0), newRecent(0)
+	}
+	p.older.unlisted = nil
+	return nil
 }
 
 // Close drops the writes that were not applied.
 func (p *Partition) Close() {
-	_ = p.batch.Close() // it fails only if closed twice
+	if p.db.failed.Err() == nil {
+		_ = p.Flush() // the changelog has what this loses
+	}
+	p.Rest()
+	p.writer.Close()
+	p.db.partitions.Add(-1)
 }

@@ -12,13 +12,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ringonce/ringonce/internal/memory"
 )
 
 var checkpoint = Checkpoint{TopicID: [16]byte{7}, Next: 42, AsOf: time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC)}
 
 func open(t *testing.T, dir string) *DB {
 	t.Helper()
-	db, err := Open(dir, slog.New(slog.DiscardHandler))
+	db, err := Open(dir, memory.Default, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	return db
 }
@@ -30,7 +32,7 @@ func contents(t *testing.T, p *Partition) (string, Checkpoint) {
 		text.WriteString(string(key) + "=" + string(value) + " ")
 		return true
 	}))
-	found, err := (&DB{pebble: p.db}).Checkpoint(p.number)
+	found, err := p.db.Checkpoint(p.writer.number)
 	require.NoError(t, err)
 	return text.String(), found
 }
@@ -48,8 +50,8 @@ func TestOnlyWhatIsAppliedLastsAndPartitionsAreApart(t *testing.T) {
 		assert.Equal(t, "b=2 ", text, "it reads its own writes")
 		p.Close()
 	}
-	require.NoError(t, db.Partition(1).Wipe())
-	_, err := Open(dir, slog.New(slog.DiscardHandler))
+	require.NoError(t, db.Wipe(1))
+	_, err := Open(dir, memory.Default, slog.New(slog.DiscardHandler))
 	require.ErrorContains(t, err, "data_dir of its own")
 	require.NoError(t, db.Close())
 
@@ -77,7 +79,9 @@ func TestG8_DamageFoundByAReadEmptiesTheStoreAtTheNextStart(t *testing.T) {
 	require.NoError(t, os.WriteFile(tables[0], table, 0o600))
 
 	db = open(t, dir)
-	_, err = db.Partition(0).Get([]byte("a"))
+	p = db.Partition(0)
+	_, err = p.Get([]byte("a"))
+	p.Close()
 	require.Error(t, err)
 	<-db.Failed()
 	require.ErrorContains(t, db.Close(), "restored from Kafka")
@@ -95,7 +99,7 @@ func TestACloneHasAllThatWasAppliedAndGoesItsOwnWay(t *testing.T) {
 	write := func(db *DB, key string) {
 		p := db.WriteOnly(3)
 		defer p.Close()
-		p.Set([]byte(key), []byte("1"))
+		p.Write([]byte(key), []byte("1"))
 		require.NoError(t, p.Apply(checkpoint))
 	}
 	write(db, "before")
@@ -118,7 +122,7 @@ func TestFreeingAPartitionShrinksTheFilesAndSparesTheOthers(t *testing.T) {
 	for number, count := range []int{1, 20_000, 1} {
 		p := db.WriteOnly(int32(number))
 		for range count {
-			p.Set([]byte(rand.Text()), []byte(rand.Text()))
+			p.Write([]byte(rand.Text()), []byte(rand.Text()))
 		}
 		require.NoError(t, p.Apply(checkpoint))
 	}

@@ -64,7 +64,7 @@ func (m *Member) openCopier(partition int32, log cluster.Bounds, now time.Time) 
 		if !checkpoint.AsOf.IsZero() {
 			m.role.Log.Warn("the local state is restored from the start", "partition", partition, "reason", reason)
 		}
-		checkpoint, err = store.Checkpoint{TopicID: topicID, AsOf: now}, local.Wipe()
+		checkpoint, err = store.Checkpoint{TopicID: topicID, AsOf: now}, m.db.Wipe(partition)
 	}
 	m.copies[partition].begin(checkpoint.Next)
 	m.copies[partition].seeEnd(log.End, time.Now())
@@ -73,8 +73,8 @@ func (m *Member) openCopier(partition int32, log cluster.Bounds, now time.Time) 
 
 // copyUpTo returns the log time of the record at the given offset. It applies each fetch with its
 // checkpoint, so memory is bounded, and what is interrupted goes on where it was.
-func (c *copier) copyUpTo(ctx context.Context, end int64, options ...kgo.Opt) (reachedAt time.Time, err error) {
-	reader, err := c.kafka.NewReader(c.role.Changelog, c.partition, c.checkpoint.Next, options...)
+func (c *copier) copyUpTo(ctx context.Context, end int64, pace cluster.Pace) (reachedAt time.Time, err error) {
+	reader, err := c.kafka.NewPacedReader(c.role.Changelog, c.partition, c.checkpoint.Next, pace)
 	if err != nil {
 		return reachedAt, err
 	}
@@ -107,19 +107,15 @@ func (c *copier) copyUpTo(ctx context.Context, end int64, options ...kgo.Opt) (r
 	return reachedAt, nil
 }
 
-func (c *copier) copy(local *store.Partition, record *kgo.Record, now time.Time) (copied int) {
+func (c *copier) copy(local *store.Writer, record *kgo.Record, now time.Time) (copied int) {
 	c.checkpoint.Next = record.Offset + 1
 	// Any tombstone that is still to come was written no earlier.
 	if record.Timestamp.After(c.checkpoint.AsOf) {
 		c.checkpoint.AsOf = span.Earliest(record.Timestamp, now)
 	}
-	switch {
-	case record.Attrs.IsControl() || string(record.Key) == ownerKey:
+	if record.Attrs.IsControl() || string(record.Key) == ownerKey {
 		return 0
-	case record.Value == nil:
-		local.Delete(record.Key)
-	default:
-		local.Set(record.Key, record.Value)
 	}
+	local.Write(record.Key, record.Value)
 	return 1
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/memory"
 	"github.com/ringonce/ringonce/internal/store"
 )
 
@@ -71,7 +72,7 @@ func (m *Member) dir() string { return filepath.Join(m.cfg.DataDir, m.role.Name)
 // Run works until ctx ends. Then it lets each transaction under way finish, and
 // leaves the group so that others take over at once.
 func (m *Member) Run(ctx context.Context, kafka *cluster.Cluster) (err error) {
-	if m.db, err = store.Open(m.dir(), m.role.Log); err != nil {
+	if m.db, err = store.Open(m.dir(), memory.Budget(m.cfg.Memory), m.role.Log); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.db.Close()) }()

@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/placement"
 )
@@ -102,7 +100,7 @@ func (m *Member) follow(ctx context.Context, partition int32) error {
 	if err != nil {
 		return err
 	}
-	_, err = c.copyUpTo(ctx, math.MaxInt64, kgo.FetchMinBytes(standbyFetchBytes), kgo.FetchMaxWait(standbyFetchWait))
+	_, err = c.copyUpTo(ctx, math.MaxInt64, cluster.Pace{Bytes: standbyFetchBytes, Wait: standbyFetchWait})
 	return err
 }
 

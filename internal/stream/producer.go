@@ -20,6 +20,8 @@ const (
 	noOffset = -1
 	// busyPause is the wait while the coordinator finishes the transaction before.
 	busyPause = 2 * time.Millisecond
+	// requestBytes is small, because franz-go grows a buffer to that size step by step, and soon forgets it.
+	requestBytes = 256 << 10
 )
 
 // producer is one partition's transactional client. It is never used after an error.
@@ -104,20 +106,21 @@ func (p *producer) produce(ctx context.Context, records []*kgo.Record) error {
 			}
 		}
 	}
-	now := time.Now()
-	for _, record := range records {
+	now, size := time.Now(), 0
+	for i, record := range records {
 		record.Timestamp = now
 		p.client.Produce(ctx, record, promise)
+		if size += len(record.Value); size < requestBytes && i < len(records)-1 {
+			continue
+		}
+		if size = 0; p.client.Flush(ctx) != nil {
+			return fmt.Errorf("produce: %w", ctx.Err())
+		}
+		if len(failed) > 0 {
+			return <-failed
+		}
 	}
-	if err := p.client.Flush(ctx); err != nil {
-		return fmt.Errorf("produce: %w", err)
-	}
-	select {
-	case err := <-failed:
-		return err
-	default:
-		return nil
-	}
+	return nil
 }
 
 // addGroupOffset uses the protocol directly, because franz-go commits offsets

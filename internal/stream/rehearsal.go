@@ -82,7 +82,10 @@ func (m *Member) newRehearsal(id string, last *rehearsal) *rehearsal {
 			last.end()
 			<-last.cleared
 		}
-		if r.cloneErr = r.ctx.Err(); r.cloneErr == nil {
+		for partition := range r.stages {
+			r.cloneErr = errors.Join(r.cloneErr, m.do(r.ctx, partition, func(t *term) error { return t.local.Flush() }))
+		}
+		if r.cloneErr = errors.Join(r.cloneErr, r.ctx.Err()); r.cloneErr == nil {
 			r.clone, r.cloneErr = m.db.Clone(m.rehearsalDir(), m.role.Log)
 		}
 		close(r.cloned)

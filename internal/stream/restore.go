@@ -36,7 +36,7 @@ func (t *term) restore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	claimedAt, err := c.copyUpTo(ctx, claim.Offset)
+	claimedAt, err := c.copyUpTo(ctx, claim.Offset, cluster.Pace{})
 	if err != nil {
 		return fmt.Errorf("restore: %w", err)
 	}
@@ -53,7 +53,7 @@ func (t *term) restore(ctx context.Context) error {
 // apply writes what has committed to the local copy.
 func (t *term) apply(changelogNext int64, asOf time.Time) error {
 	t.copies[t.partition].reach(changelogNext)
-	return t.local.Apply(store.Checkpoint{TopicID: t.kafka.TopicID(t.role.Changelog), Next: changelogNext, AsOf: asOf})
+	return t.local.ApplyLater(store.Checkpoint{TopicID: t.kafka.TopicID(t.role.Changelog), Next: changelogNext, AsOf: asOf})
 }
 
 // changelogBounds first makes sure that the role's topics are still the same.

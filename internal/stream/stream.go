@@ -61,6 +61,11 @@ type Resumer interface {
 // AtEnd is where a [Resumer] goes on that has no use for what was written before.
 const AtEnd = math.MaxInt64
 
+// Pacer is a task that would rather have its input in small bites, and none while it is busy. It gets one a second even so.
+type Pacer interface {
+	IsBusy() bool
+}
+
 // Drainer is a task with work under way outside Kafka.
 type Drainer interface {
 	// Drain comes before the last batch of a partition that is handed over. It starts no more work, and waits for what is under way.

@@ -8,12 +8,19 @@ import (
 
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/span"
 	"github.com/ringonce/ringonce/internal/store"
 )
 
 // recheckPause spaces the questions to Kafka while a timer is due and the owner
 // has not caught up.
 const recheckPause = 100 * time.Millisecond
+
+// These are for a [Pacer].
+const (
+	pacedBite   = 384 << 10
+	longestHold = time.Second
+)
 
 // term is one unbroken spell of ownership: one producer, from its fencing to its first error.
 type term struct {
@@ -29,7 +36,8 @@ type term struct {
 	// due is when, by this machine's clock, the task next needs CaughtUp.
 	due time.Time
 
-	live *cluster.Reader
+	live     *cluster.Reader
+	lastRead time.Time
 	// replay is nil unless the job replayID is under way.
 	replay   *cluster.Reader
 	replayID string
@@ -54,7 +62,11 @@ func (o *owner) runTerm(ctx context.Context) (err error) {
 	if err = t.findPosition(ctx); err != nil {
 		return err
 	}
-	if t.live, err = o.kafka.NewReader(o.role.Input, o.partition, t.position.next); err != nil {
+	var pace cluster.Pace
+	if _, paces := task.(Pacer); paces {
+		pace.Bite = pacedBite
+	}
+	if t.live, err = o.kafka.NewPacedReader(o.role.Input, o.partition, t.position.next, pace); err != nil {
 		return err
 	}
 	o.next.Store(t.position.next)
@@ -79,6 +91,7 @@ func (t *term) work(ctx context.Context) error {
 		}
 	}
 	if drainer, ok := t.task.(Drainer); ok {
+		t.closeReaders() // others may be waiting for their memory
 		drainer.Drain()
 		if err := t.commitBatch(ctx); err != nil {
 			t.log.Warn("the last batch before a handover was not committed", "error", err)
@@ -91,15 +104,19 @@ func (t *term) close() {
 	if t.task != nil {
 		t.task.Close()
 	}
+	t.closeReaders()
+	if t.producer != nil {
+		t.producer.client.Close()
+	}
+	t.local.Close()
+}
+
+func (t *term) closeReaders() {
 	for _, reader := range []*cluster.Reader{t.live, t.replay} {
 		if reader != nil {
 			reader.Close()
 		}
 	}
-	if t.producer != nil {
-		t.producer.client.Close()
-	}
-	t.local.Close()
 }
 
 // readBatch gives the task the next records, or word that there are none by the
@@ -108,10 +125,10 @@ func (t *term) readBatch(ctx context.Context) error {
 	if err := t.adjustReplayReader(); err != nil {
 		return err
 	}
-	if t.replay != nil {
+	if t.live.IsHeld = false; t.replay != nil {
 		return t.readReplaying(ctx)
 	}
-	for until := t.due; ctx.Err() == nil; {
+	for until := span.Earliest(t.due, t.holdInput()); ctx.Err() == nil; {
 		records, woken, err := t.poll(ctx, t.live, until)
 		if err != nil {
 			return err
@@ -127,6 +144,16 @@ func (t *term) readBatch(ctx context.Context) error {
 	return nil
 }
 
+// holdInput returns until when, or zero.
+func (t *term) holdInput() time.Time {
+	pacer, paces := t.task.(Pacer)
+	until := t.lastRead.Add(longestHold)
+	if t.live.IsHeld = paces && pacer.IsBusy() && time.Now().Before(until); !t.live.IsHeld {
+		return time.Time{}
+	}
+	return until
+}
+
 func (t *term) isDue() bool { return !t.due.IsZero() && !time.Now().Before(t.due) }
 
 // poll waits for records until the deadline, if there is one, or until the task is woken.
@@ -138,18 +165,16 @@ func (t *term) poll(ctx context.Context, reader *cluster.Reader, deadline time.T
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	if woken = t.inbox.listen(interrupt); !woken {
-		records, err = reader.Poll(ctx)
+	if woken = t.inbox.listen(interrupt); woken {
+		interrupt()
 	}
-	// A poll that is interrupted gives nothing, so frequent wakes would starve the input.
-	if woken = t.inbox.listen(nil) || woken; woken && len(records) == 0 && err == nil {
-		records, err = reader.Buffered()
-	}
-	return records, woken, err
+	records, err = reader.Poll(ctx)
+	return records, t.inbox.listen(nil) || woken, err
 }
 
 func (t *term) handle(records []*kgo.Record) error {
 	if len(records) > 0 {
+		t.lastRead = time.Now()
 		t.tx.clock.observe(records[len(records)-1].Timestamp)
 	}
 	return t.tx.feed(t.live, records, &t.position.next, t.task.Handle)
@@ -177,6 +202,7 @@ func (t *term) tellIfCaughtUp(ctx context.Context) bool {
 // commitBatch commits what the task has done, if anything.
 func (t *term) commitBatch(ctx context.Context) error {
 	due, err := t.task.Finish()
+	defer t.local.Rest()
 	if err == nil {
 		err = t.tx.writeFigures()
 	}

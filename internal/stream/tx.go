@@ -42,7 +42,7 @@ func (tx *Tx) Next() int64 { return tx.position.next }
 // Wake makes the task finish a batch soon, even an empty one. Any goroutine may call it.
 func (tx *Tx) Wake() { tx.inbox.wake() }
 
-// Get returns a copy of a key's value, or nil.
+// Get returns a key's value, which must not be changed, or nil.
 func (tx *Tx) Get(key []byte) ([]byte, error) { return tx.local.Get(key) }
 
 // Scan visits the keys in [from, to) until visit returns false.

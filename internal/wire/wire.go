@@ -73,13 +73,17 @@ type Reader struct {
 
 // NewReader opens a value that must have the given version. what names it in errors.
 func NewReader(what string, version byte, value []byte) *Reader {
-	r := &Reader{what: what, rest: value}
+	r := &Reader{what: what, rest: value} // small enough to be inlined, which keeps it off the heap
+	r.expect(version)
+	return r
+}
+
+func (r *Reader) expect(version byte) {
 	if got := r.Byte(); r.err == nil && got != version {
 		r.rest = nil
 		r.err = fmt.Errorf("%w: %s has format version %d and this release reads version %d; run the release that wrote it, or a later one",
-			ErrUnreadable, what, got, version)
+			ErrUnreadable, r.what, got, version)
 	}
-	return r
 }
 
 // Fail marks the value as damaged.
@@ -135,9 +139,13 @@ func (r *Reader) Count() int {
 
 // Byte reads one byte.
 func (r *Reader) Byte() byte {
-	var b [1]byte
-	r.Fixed(b[:])
-	return b[0]
+	if len(r.rest) == 0 {
+		r.Fail()
+		return 0
+	}
+	b := r.rest[0]
+	r.rest = r.rest[1:]
+	return b
 }
 
 // Bool reads a flag.

@@ -1,8 +1,8 @@
 package twilio
 
 import (
-	"cmp"
-	"net/url"
+	"encoding/binary"
+	"encoding/hex"
 	"slices"
 	"strings"
 
@@ -20,25 +20,84 @@ type form []field
 // parseForm keeps a bad escape as it is, where net/url would drop the field, so
 // that no part of a body goes unsigned. It reports whether there was none.
 func parseForm(text string) (fields form, wellFormed bool) {
+	var r request
+	wellFormed = r.readForm(text)
+	return r.form, wellFormed
+}
+
+// readForm is parseForm into a request's own memory, and looks at most bytes only in bulk, since it runs for every event.
+func (r *request) readForm(text string) (wellFormed bool) {
 	wellFormed = true
-	fields = make(form, 0, min(strings.Count(text, "&")+1, 64))
-	for pair := range strings.SplitSeq(text, "&") {
-		if pair == "" {
+	var plain strings.Builder
+	percent, plus := indexFrom(text, 0, '%'), indexFrom(text, 0, '+')
+	var end int
+	for start := 0; start < len(text); start = end + 1 {
+		if end = indexFrom(text, start, '&'); end == start {
 			continue
 		}
-		name, value, _ := strings.Cut(pair, "=")
-		if strings.IndexByte(pair, '%') >= 0 || strings.IndexByte(pair, '+') >= 0 {
-			plainName, nameErr := url.QueryUnescape(name)
-			plainValue, valueErr := url.QueryUnescape(value)
-			if nameErr == nil && valueErr == nil {
-				name, value = plainName, plainValue
-			} else {
-				wellFormed = false
+		equals := indexFrom(text[:end], start, '=')
+		f := field{text[start:equals], text[min(equals+1, end):end]}
+		if escape := min(percent, plus); escape < end {
+			if plain.Cap() == 0 {
+				plain.Grow(128)
+			}
+			wellFormed = f.unescape(&plain, escape < equals) && wellFormed
+			if percent < end {
+				percent = indexFrom(text, end, '%')
+			}
+			if plus < end {
+				plus = indexFrom(text, end, '+')
 			}
 		}
-		fields = append(fields, field{name, value})
+		r.form = append(r.form, f)
 	}
-	return fields.sorted(), wellFormed
+	r.form, r.isPlain = r.sorted(), event.IsPlain(text) && event.IsPlain(plain.String())
+	return wellFormed
+}
+
+// indexFrom gives the text's length if it has no more of the byte.
+func indexFrom(text string, from int, c byte) int {
+	if i := strings.IndexByte(text[from:], c); i >= 0 {
+		return from + i
+	}
+	return len(text)
+}
+
+func (f *field) unescape(plain *strings.Builder, nameToo bool) bool {
+	name, ok := f.name, true
+	if nameToo {
+		name, ok = unescape(plain, name)
+	}
+	value, valueOK := unescape(plain, f.value)
+	if ok && valueOK {
+		*f = field{name, value}
+	}
+	return ok && valueOK
+}
+
+// unescape is url.QueryUnescape onto the end of plain.
+func unescape(plain *strings.Builder, text string) (string, bool) {
+	start, copied := plain.Len(), 0
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c != '%' && c != '+' {
+			continue
+		}
+		plain.WriteString(text[copied:i])
+		decoded := [1]byte{' '}
+		if c == '%' {
+			if i += 2; i >= len(text) {
+				return "", false
+			}
+			if _, err := hex.Decode(decoded[:], []byte{text[i-1], text[i]}); err != nil {
+				return "", false
+			}
+		}
+		plain.WriteByte(decoded[0])
+		copied = i + 1
+	}
+	plain.WriteString(text[copied:])
+	return plain.String()[start:], true
 }
 
 // formOf reads the parameters of an Event Streams event.
@@ -50,31 +109,58 @@ func formOf(parameters gjson.Result) (fields form) {
 	return fields.sorted()
 }
 
+// usualFields is more than any of Twilio's requests has.
+const usualFields = 64
+
+// sorted orders numbers, each a name's start and its place, which takes a third of the time of comparing the names.
 func (f form) sorted() form {
-	slices.SortFunc(f, func(a, b field) int {
-		if order := strings.Compare(a.name, b.name); order != 0 {
-			return order
+	if len(f) > usualFields {
+		slices.SortFunc(f, compareFields)
+		return slices.Compact(f)
+	}
+	var ranks [usualFields]uint64
+	var given [usualFields]field
+	for i := range copy(given[:], f) {
+		var lead [8]byte
+		copy(lead[:7], f[i].name)
+		ranks[i] = binary.BigEndian.Uint64(lead[:]) | uint64(i)
+	}
+	slices.Sort(ranks[:len(f)])
+	for i := range f {
+		f[i] = given[byte(ranks[i])]
+		for j := i; j > 0 && ranks[j-1]>>8 == ranks[i]>>8 && compareFields(f[j-1], f[j]) > 0; j-- {
+			f[j-1], f[j] = f[j], f[j-1]
 		}
-		return cmp.Compare(a.value, b.value)
-	})
+	}
 	return slices.Compact(f)
 }
 
-// all returns the fields with this name.
-func (f form) all(name string) form {
-	start, _ := slices.BinarySearchFunc(f, name, func(a field, name string) int { return strings.Compare(a.name, name) })
-	end := start
-	for end < len(f) && f[end].name == name {
-		end++
+func compareFields(a, b field) int {
+	if order := strings.Compare(a.name, b.name); order != 0 {
+		return order
 	}
-	return f[start:end]
+	return strings.Compare(a.value, b.value)
+}
+
+// all returns the fields with this name. Few have its length, so a binary search would be slower.
+func (f form) all(name string) form {
+	for start := range f {
+		if f[start].name == name {
+			end := start + 1
+			for end < len(f) && f[end].name == name {
+				end++
+			}
+			return f[start:end]
+		}
+	}
+	return nil
 }
 
 func (f form) has(name string) bool { return len(f.all(name)) > 0 }
 
 // json gives the fields that are not empty as an object, with a list for a repeated name.
-func (f form) json() []byte {
-	size := 0
+func (r *request) json() []byte {
+	f, size := r.form, 0
 	for _, field := range f {
 		size += len(field.name) + len(field.value) + len(`"":"",`)
 	}
@@ -89,15 +175,22 @@ func (f form) json() []byte {
 			b = append(b, ',')
 		}
 		if !continues {
-			b = append(event.AppendString(b, field.name), ':')
+			b = append(r.appendString(b, field.name), ':')
 			if repeats {
 				b = append(b, '[')
 			}
 		}
-		b = event.AppendString(b, field.value)
+		b = r.appendString(b, field.value)
 		if continues && !repeats {
 			b = append(b, ']')
 		}
 	}
 	return append(b, '}')
+}
+
+func (r *request) appendString(b []byte, text string) []byte {
+	if r.isPlain {
+		return append(append(append(b, '"'), text...), '"')
+	}
+	return event.AppendString(b, text)
 }

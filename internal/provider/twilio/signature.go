@@ -82,9 +82,11 @@ func signedFields(r provider.Request) ([]byte, error) {
 }
 
 func concatenate(body []byte) []byte {
-	fields, _ := parseForm(string(body))
+	r := requests.Get().(*request)
+	defer r.recycle()
+	r.readForm(string(body))
 	text := make([]byte, 0, len(body))
-	for _, f := range fields {
+	for _, f := range r.form {
 		text = append(append(text, f.name...), f.value...)
 	}
 	return text

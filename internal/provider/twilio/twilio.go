@@ -10,6 +10,7 @@ import (
 	"errors"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -79,6 +80,7 @@ func IsJSON(body []byte) bool {
 // Field gives a form's field, or that of the request in an Event Streams event.
 func Field(body []byte, name string) (string, error) {
 	r, _ := parse(body)
+	defer r.recycle()
 	value := r.get(name)
 	return value, r.Err
 }
@@ -94,6 +96,8 @@ func CalledQuery(body []byte) string {
 type request struct {
 	provider.Fields
 	form
+	// isPlain says that nothing in the form needs escaping in JSON.
+	isPlain bool
 	// stream is the Event Streams event, if it came in one.
 	stream gjson.Result
 }
@@ -110,16 +114,27 @@ func (r *request) get(name string) string {
 	return strings.TrimSpace(all[0].value)
 }
 
+// requests spares each event the largest of its allocations.
+var requests = sync.Pool{New: func() any { return &request{form: make(form, 0, usualFields)} }}
+
+func (r *request) recycle() {
+	if cap(r.form) == usualFields {
+		clear(r.form)
+		*r = request{form: r.form[:0]}
+		requests.Put(r)
+	}
+}
+
+// parse gives a request to recycle, also with an error.
 func parse(body []byte) (r *request, err error) {
-	r = &request{}
+	r = requests.Get().(*request)
 	if IsJSON(body) {
 		if r.stream, err = provider.ParseObject(body); err == nil {
 			r.form = formOf(r.stream.Get(parametersPath))
 		}
 		return r, err
 	}
-	var wellFormed bool
-	switch r.form, wellFormed = parseForm(string(provider.Trim(body))); {
+	switch wellFormed := r.readForm(string(provider.Trim(body))); {
 	case len(r.form) == 0:
 		return r, errors.New("the body is empty")
 	case !wellFormed:
@@ -133,10 +148,14 @@ func parse(body []byte) (r *request, err error) {
 // Decode reads a form, or one event of Event Streams.
 func (p *Provider) Decode(body []byte) (*event.Event, error) {
 	r, err := parse(body)
+	defer r.recycle()
 	if err != nil {
 		return nil, err
 	}
-	account, callSID := cmp.Or(r.get("AccountSid"), r.stream.Get("data.accountSid").Str), r.get("CallSid")
+	account, callSID := r.get("AccountSid"), r.get("CallSid")
+	if account == "" {
+		account = r.stream.Get("data.accountSid").Str
+	}
 	if r.Err != nil {
 		return nil, r.Err
 	}
@@ -166,6 +185,9 @@ func (p *Provider) Decode(body []byte) (*event.Event, error) {
 
 // isMappedRoute leaves out Event Streams' reports of other requests, whose CallStatus is no news.
 func (r *request) isMappedRoute() bool {
+	if !r.stream.Exists() {
+		return true
+	}
 	kind := strings.TrimPrefix(strings.ToLower(r.stream.Get("type").Str), "com.twilio.voice.")
-	return !r.stream.Exists() || strings.HasPrefix(kind, "status-callback.") || kind == "twiml.gather.finished" || kind == "twiml.dial.finished"
+	return strings.HasPrefix(kind, "status-callback.") || kind == "twiml.gather.finished" || kind == "twiml.dial.finished"
 }
