@@ -1,0 +1,132 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	mebibyte = 1 << 20
+	// patience bounds every wait.
+	patience = 20 * time.Minute
+)
+
+// process is a contender that runs. Its output goes to a file.
+type process struct {
+	cmd    *exec.Cmd
+	dir    string
+	exited chan struct{}
+	stopBy syscall.Signal
+}
+
+func (b *bench) newDir() string { return must(os.MkdirTemp(b.dir, "")) }
+
+func (b *bench) launch(dir, program string, args ...string) *process {
+	p := &process{cmd: exec.Command(program, args...), dir: dir, exited: make(chan struct{}), stopBy: syscall.SIGTERM} //nolint:gosec // its own contenders
+	output := must(os.Create(p.logPath()))
+	p.cmd.Stdout, p.cmd.Stderr = output, output
+	check(p.cmd.Start())
+	check(output.Close())
+	go func() {
+		_ = p.cmd.Wait() // whoever waits for it to do something notices
+		close(p.exited)
+	}()
+	b.running = append(b.running, p)
+	return p
+}
+
+func (p *process) logPath() string { return filepath.Join(p.dir, "log") }
+
+func (p *process) kill() {
+	_ = p.cmd.Process.Kill() // it may have exited
+	<-p.exited
+}
+
+func (p *process) stop() {
+	_ = p.cmd.Process.Signal(p.stopBy) // it may have been stopped before
+	select {
+	case <-p.exited:
+	case <-time.After(time.Minute):
+		demand(false, "%v does not stop", p.cmd.Args)
+	}
+}
+
+// remove stops it, and deletes its files.
+func (p *process) remove() {
+	p.stop()
+	check(os.RemoveAll(p.dir))
+}
+
+func (p *process) status(file string) string {
+	return string(must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, file))))
+}
+
+// cpu is the seconds that all its threads have run.
+func (p *process) cpu() float64 {
+	const ticksPerSecond, userTime, systemTime = 100, 11, 12
+	_, afterName, _ := strings.Cut(p.status("stat"), ") ")
+	fields := strings.Fields(afterName)
+	return (must(strconv.ParseFloat(fields[userTime], 64)) + must(strconv.ParseFloat(fields[systemTime], 64))) / ticksPerSecond
+}
+
+// peakMemory is the most that has been resident, in MiB.
+func (p *process) peakMemory() float64 {
+	_, rest, _ := strings.Cut(p.status("status"), "VmHWM:")
+	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
+}
+
+// await fails if the process exits first.
+func (b *bench) await(p *process, what string, every time.Duration, condition func() bool) {
+	for deadline := time.Now().Add(patience); !condition(); b.sleep(every) {
+		select {
+		case <-p.exited:
+			output := must(os.ReadFile(p.logPath()))
+			demand(false, "%v exited before %s:\n%s", p.cmd.Args, what, output[max(0, len(output)-4000):])
+		default:
+			demand(time.Now().Before(deadline), "gave up waiting until %s", what)
+		}
+	}
+}
+
+func (b *bench) sleep(d time.Duration) {
+	select {
+	case <-b.ctx.Done():
+		check(b.ctx.Err())
+	case <-time.After(d):
+	}
+}
+
+func (b *bench) awaitReady(p *process, address string) {
+	b.await(p, "it is ready", 50*time.Millisecond, func() bool {
+		response, err := http.Get("http://" + address + "/readyz")
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+}
+
+func freeAddress() string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	check(listener.Close())
+	return listener.Addr().String()
+}
+
+// countInLog is for a process that has stopped.
+func (p *process) countInLog(text string) (count int) {
+	file := must(os.Open(p.logPath()))
+	for lines := bufio.NewScanner(file); lines.Scan(); {
+		if bytes.Contains(lines.Bytes(), []byte(text)) {
+			count++
+		}
+	}
+	check(file.Close())
+	return count
+}
