@@ -81,6 +81,9 @@ group.min.session.timeout.ms=1000
 # Tests with a window of seconds need their records to outlive it.
 log.retention.check.interval.ms=86400000
 log.initial.task.delay.ms=86400000
+# Only the users that a test makes for itself are held to their ACLs.
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+super.users=User:ANONYMOUS;User:tester
 ssl.keystore.type=PKCS12
 ssl.keystore.location=$data/broker.p12
 ssl.keystore.password=test-only

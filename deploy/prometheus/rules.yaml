@@ -1,0 +1,107 @@
+# They take one scrape job for each installation, with "ringonce" in its name.
+groups:
+  - name: ringonce
+    rules:
+      - alert: RingonceDown
+        expr: up{job=~".*ringonce.*"} == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncedown
+      - alert: RingonceGatewayFailing
+        expr: sum by (job) (rate(ringonce_gateway_requests_total{code="503",source!="_drill"}[5m])) > 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "The gateway answers 503, which a sender may not repeat."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncegatewayfailing
+      - alert: RingonceGatewaySlow
+        expr: histogram_quantile(0.99, sum by (job, le) (rate(ringonce_gateway_request_seconds_bucket{source!="_drill"}[5m]))) > 0.3
+        for: 10m
+        labels: {severity: warn}
+        annotations:
+          summary: "The gateway's p99 is over 300 ms."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncegatewayslow
+      - alert: RingonceSignaturesRefused
+        expr: sum by (job, source) (rate(ringonce_gateway_requests_total{code="401",source!="_drill"}[10m])) / sum by (job, source) (rate(ringonce_gateway_requests_total[10m])) > 0.05
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: "The source {{ $labels.source }} refuses over 5% of its requests."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncesignaturesrefused
+      - alert: RingonceEventsLost
+        expr: sum by (job) (increase(ringonce_gateway_unrecorded_total[1h])) > 0 or sum by (job) (increase(ringonce_lost_offsets_total[1h])) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "Events or effects were lost."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringonceeventslost
+      - alert: RingonceSpoolFilling
+        expr: ringonce_spool_bytes / ringonce_spool_capacity_bytes > 0.5
+        labels: {severity: page}
+        annotations:
+          summary: "The spool of {{ $labels.instance }} is over half full."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncespoolfilling
+      - alert: RingonceSpoolNotDraining
+        expr: ringonce_spool_records > 0
+        for: 10m
+        labels: {severity: warn}
+        annotations:
+          summary: "{{ $labels.instance }} has had events only in its spool for 10 minutes."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncespoolnotdraining
+      - alert: RingoncePartitionNotRunning
+        expr: count by (job, role) (ringonce_partition_state{state=~"stopped|restoring"} == 1) > 0
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: "Partitions of the {{ $labels.role }} are not running."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncepartitionnotrunning
+      - alert: RingonceNoProcessor
+        expr: count by (job) (ringonce_spool_capacity_bytes) unless count by (job) (ringonce_partition_state{role="processor"})
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "Gateways run, and no processor does."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncenoprocessor
+      - alert: RingonceLagging
+        expr: sum by (job, role) (ringonce_lag_records) > 10000
+        for: 10m
+        labels: {severity: warn}
+        annotations:
+          summary: "The {{ $labels.role }} is over 10,000 records behind."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncelagging
+      - alert: RingonceTransactionHanging
+        expr: max by (job, topic, partition) (ringonce_unstable_records) > 0 and max by (job, topic, partition) (resets(ringonce_unstable_records[10m])) == 0
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: "Readers of partition {{ $labels.partition }} of {{ $labels.topic }} are stalled."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncetransactionhanging
+      - alert: RingonceTopicFault
+        expr: max by (job) (ringonce_topic_faults) > 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "A topic is no longer as the guarantees need."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncetopicfault
+      - alert: RingonceDestinationBehind
+        expr: max by (job, destination) (ringonce_oldest_waiting_seconds) > 900 unless max by (job, destination) (ringonce_paused_partitions) > 0
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "An effect has waited over 15 minutes for {{ $labels.destination }}."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncedestinationbehind
+      - alert: RingonceDeadLetters
+        expr: sum by (job, reason) (ringonce_dead_letters_unclosed) > 0
+        for: 15m
+        labels: {severity: warn}
+        annotations:
+          summary: "Dead letters wait for a person: {{ $labels.reason }}."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncedeadletters
+      - alert: RingonceConfigStale
+        expr: ringonce_config_stale == 1
+        for: 5m
+        labels: {severity: warn}
+        annotations:
+          summary: "{{ $labels.instance }} has refused an edit of its configuration."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringonceconfigstale

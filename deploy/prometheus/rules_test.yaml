@@ -1,0 +1,166 @@
+# Each test has series that must raise its alert, and some that must not.
+rule_files: [rules.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="ringonce",instance="a"}', values: '0x40'}
+      - {series: 'up{job="ringonce",instance="b"}', values: '1x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceDown
+        exp_alerts:
+          - exp_labels: {job: ringonce, instance: a, severity: page}
+            exp_annotations: {summary: "a does not answer.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncedown"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_gateway_requests_total{job="ringonce",code="503",source="voice"}', values: '0+1x40'}
+      - {series: 'ringonce_gateway_requests_total{job="quiet",code="503",source="_drill"}', values: '0+1x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceGatewayFailing
+        exp_alerts:
+          - exp_labels: {job: ringonce, severity: page}
+            exp_annotations: {summary: "The gateway answers 503, which a sender may not repeat.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncegatewayfailing"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_gateway_request_seconds_bucket{job="ringonce",source="voice",le="0.3"}', values: '0+980x40'}
+      - {series: 'ringonce_gateway_request_seconds_bucket{job="ringonce",source="voice",le="0.5"}', values: '0+1000x40'}
+      - {series: 'ringonce_gateway_request_seconds_bucket{job="ringonce",source="voice",le="+Inf"}', values: '0+1000x40'}
+      - {series: 'ringonce_gateway_request_seconds_bucket{job="quiet",source="voice",le="0.3"}', values: '0+995x40'}
+      - {series: 'ringonce_gateway_request_seconds_bucket{job="quiet",source="voice",le="0.5"}', values: '0+1000x40'}
+      - {series: 'ringonce_gateway_request_seconds_bucket{job="quiet",source="voice",le="+Inf"}', values: '0+1000x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceGatewaySlow
+        exp_alerts:
+          - exp_labels: {job: ringonce, severity: warn}
+            exp_annotations: {summary: "The gateway's p99 is over 300 ms.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncegatewayslow"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_gateway_requests_total{job="ringonce",code="401",source="voice"}', values: '0+10x40'}
+      - {series: 'ringonce_gateway_requests_total{job="ringonce",code="204",source="voice"}', values: '0+90x40'}
+      - {series: 'ringonce_gateway_requests_total{job="ringonce",code="401",source="quiet"}', values: '0+1x40'}
+      - {series: 'ringonce_gateway_requests_total{job="ringonce",code="204",source="quiet"}', values: '0+99x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceSignaturesRefused
+        exp_alerts:
+          - exp_labels: {job: ringonce, source: voice, severity: page}
+            exp_annotations: {summary: "The source voice refuses over 5% of its requests.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncesignaturesrefused"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_lost_offsets_total{job="ringonce",role="relay"}', values: '0x10 5x30'}
+      - {series: 'ringonce_gateway_unrecorded_total{job="quiet",source="voice"}', values: '3x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceEventsLost
+        exp_alerts:
+          - exp_labels: {job: ringonce, severity: page}
+            exp_annotations: {summary: "Events or effects were lost.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringonceeventslost"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_spool_bytes{instance="a"}', values: '60x40'}
+      - {series: 'ringonce_spool_capacity_bytes{instance="a"}', values: '100x40'}
+      - {series: 'ringonce_spool_bytes{instance="quiet"}', values: '40x40'}
+      - {series: 'ringonce_spool_capacity_bytes{instance="quiet"}', values: '100x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceSpoolFilling
+        exp_alerts:
+          - exp_labels: {instance: a, severity: page}
+            exp_annotations: {summary: "The spool of a is over half full.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncespoolfilling"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_spool_records{instance="a"}', values: '5x40'}
+      - {series: 'ringonce_spool_records{instance="quiet"}', values: '5x25 0 5x15'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceSpoolNotDraining
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warn}
+            exp_annotations: {summary: "a has had events only in its spool for 10 minutes.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncespoolnotdraining"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_partition_state{job="ringonce",role="relay",partition="1",state="stopped"}', values: '1x40'}
+      - {series: 'ringonce_partition_state{job="ringonce",role="processor",partition="1",state="running"}', values: '1x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingoncePartitionNotRunning
+        exp_alerts:
+          - exp_labels: {job: ringonce, role: relay, severity: page}
+            exp_annotations: {summary: "Partitions of the relay are not running.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncepartitionnotrunning"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_spool_capacity_bytes{job="ringonce"}', values: '1x40'}
+      - {series: 'ringonce_spool_capacity_bytes{job="quiet"}', values: '1x40'}
+      - {series: 'ringonce_partition_state{job="quiet",role="processor",state="running"}', values: '1x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceNoProcessor
+        exp_alerts:
+          - exp_labels: {job: ringonce, severity: page}
+            exp_annotations: {summary: "Gateways run, and no processor does.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncenoprocessor"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_lag_records{job="ringonce",role="processor",partition="0"}', values: '6000x40'}
+      - {series: 'ringonce_lag_records{job="ringonce",role="processor",partition="1"}', values: '6000x40'}
+      - {series: 'ringonce_lag_records{job="ringonce",role="relay",partition="0"}', values: '4000x40'}
+      - {series: 'ringonce_lag_records{job="ringonce",role="relay",partition="1"}', values: '4000x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceLagging
+        exp_alerts:
+          - exp_labels: {job: ringonce, role: processor, severity: warn}
+            exp_annotations: {summary: "The processor is over 10,000 records behind.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncelagging"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_unstable_records{job="ringonce",topic="t",partition="1"}', values: '1+1x40'}
+      - {series: 'ringonce_unstable_records{job="ringonce",topic="t",partition="2"}', values: '5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9 5 9'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceTransactionHanging
+        exp_alerts:
+          - exp_labels: {job: ringonce, topic: t, partition: "1", severity: page}
+            exp_annotations: {summary: "Readers of partition 1 of t are stalled.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncetransactionhanging"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_topic_faults{job="ringonce",role="relay"}', values: '1x40'}
+      - {series: 'ringonce_topic_faults{job="quiet",role="relay"}', values: '0x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceTopicFault
+        exp_alerts:
+          - exp_labels: {job: ringonce, severity: page}
+            exp_annotations: {summary: "A topic is no longer as the guarantees need.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncetopicfault"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_oldest_waiting_seconds{job="ringonce",destination="billing"}', values: '1000x40'}
+      - {series: 'ringonce_paused_partitions{job="ringonce",destination="billing"}', values: '0x40'}
+      - {series: 'ringonce_oldest_waiting_seconds{job="ringonce",destination="paused"}', values: '1000x40'}
+      - {series: 'ringonce_paused_partitions{job="ringonce",destination="paused"}', values: '3x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceDestinationBehind
+        exp_alerts:
+          - exp_labels: {job: ringonce, destination: billing, severity: page}
+            exp_annotations: {summary: "An effect has waited over 15 minutes for billing.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncedestinationbehind"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_dead_letters_unclosed{job="ringonce",reason="key_conflict"}', values: '2x40'}
+      - {series: 'ringonce_dead_letters_unclosed{job="ringonce",reason="undecodable"}', values: '0x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceDeadLetters
+        exp_alerts:
+          - exp_labels: {job: ringonce, reason: key_conflict, severity: warn}
+            exp_annotations: {summary: "Dead letters wait for a person: key_conflict.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncedeadletters"}
+  - interval: 1m
+    input_series:
+      - {series: 'ringonce_config_stale{instance="a"}', values: '1x40'}
+      - {series: 'ringonce_config_stale{instance="quiet"}', values: '0x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceConfigStale
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warn}
+            exp_annotations: {summary: "a has refused an edit of its configuration.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringonceconfigstale"}
