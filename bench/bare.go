@@ -94,7 +94,7 @@ func bareClient(ctx context.Context, seeds, topic, url string, workers int) {
 	for _, share := range shares {
 		posting.Go(func() {
 			for _, effect := range share {
-				response := must(client.Post(url, "application/cloudevents+json", bytes.NewReader(effect))) //nolint:gosec // its own sink
+				response := must(client.Post(url, "application/cloudevents+json", bytes.NewReader(effect))) //nolint:gosec,bodyclose // its own sink; closed below
 				must(io.Copy(io.Discard, response.Body))
 				check(response.Body.Close())
 			}

@@ -6,8 +6,6 @@ package config
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/ringonce/ringonce/internal/memory"
@@ -33,6 +31,8 @@ type Config struct {
 	Operations   Operations             `yaml:"operations"`
 
 	warnings []string
+	// origin is nil unless it came from Load.
+	origin *origin
 }
 
 // Kafka says how to reach the cluster and what the topics are like.
@@ -84,6 +84,8 @@ type Gateway struct {
 	// Spool keeps events in the data directory while Kafka is away, up to SpoolSize.
 	Spool     bool  `yaml:"spool"`
 	SpoolSize Bytes `yaml:"spool_size"`
+	// DrainTimeout is how long a gateway that is stopping goes on sending what it has to Kafka.
+	DrainTimeout time.Duration `yaml:"drain_timeout"`
 }
 
 // Bytes is a size, written as 2MiB or 500kB.
@@ -133,7 +135,7 @@ func defaults() *Config {
 			SessionTimeout:  10 * time.Second,
 			KeepUnusedState: 10 * time.Minute,
 		},
-		Gateway: Gateway{Listen: "127.0.0.1:8080", MaxBody: 2 << 20, MaxConnections: 10_000, SpoolSize: 1 << 30},
+		Gateway: Gateway{Listen: "127.0.0.1:8080", MaxBody: 2 << 20, MaxConnections: 10_000, SpoolSize: 1 << 30, DrainTimeout: 5 * time.Second},
 		Admin:   Admin{Listen: "127.0.0.1:8081"},
 		Dedup:   Dedup{Window: 35 * day, Bucket: time.Second},
 		Calls:   Calls{ReorderWait: 2 * time.Second, EndWait: 30 * time.Second, Timeout: day, MaxEvents: 100_000},
@@ -145,18 +147,25 @@ func defaults() *Config {
 
 // Load reads a file.
 func Load(path string) (*Config, error) {
-	text, err := os.ReadFile(filepath.Clean(path))
+	files := digests{}
+	text, err := files.read(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the configuration: %w", err)
 	}
-	return Parse(path, text)
+	cfg, err := parse(path, text, files)
+	if err == nil {
+		cfg.origin = &origin{path: path, files: files, loaded: *cfg}
+	}
+	return cfg, err
 }
 
 // Parse reads a file's text; name is for messages. Empty text gives the
 // defaults. The error lists every problem found, one on each line.
-func Parse(name string, text []byte) (*Config, error) {
+func Parse(name string, text []byte) (*Config, error) { return parse(name, text, digests{}) }
+
+func parse(name string, text []byte, files digests) (*Config, error) {
 	cfg := defaults()
-	doc := &document{name: name, lines: map[string]int{}}
+	doc := &document{name: name, files: files, lines: map[string]int{}}
 	if doc.decode(text, cfg) {
 		doc.validate(cfg)
 	}

@@ -257,7 +257,7 @@ func (d *document) scalar(path string, node ast.Node, quote func(string) string)
 		d.fail(path, "expected a single value, not a list or keys")
 		return "", false
 	}
-	text, err := expand(node.GetToken().Value, quote)
+	text, err := d.expand(node.GetToken().Value, quote)
 	if err != nil {
 		d.fail(path, "%v", err)
 	}

@@ -15,6 +15,7 @@ import (
 type document struct {
 	name     string
 	lines    map[string]int // by dotted path
+	files    digests        // that it has read
 	anchors  map[string]ast.Node
 	expanded []string // into the templates of the destination being read
 	problems []remark

@@ -63,7 +63,7 @@ func (d *document) validateTLS(settings *TLS) {
 }
 
 func (d *document) validateSASL(sasl *SASL, encrypted bool) {
-	d.checkChoice("kafka.sasl.mechanism", &sasl.Mechanism, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
+	d.checkChoice("kafka.sasl.mechanism", &sasl.Mechanism, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
 	if d.failed("kafka.sasl.mechanism") {
 		return
 	}
@@ -73,6 +73,10 @@ func (d *document) validateSASL(sasl *SASL, encrypted bool) {
 		}
 	}
 	switch {
+	case sasl.Mechanism == "AWS_MSK_IAM":
+		if !encrypted {
+			d.fail("kafka.sasl", "MSK takes AWS_MSK_IAM only over TLS; set kafka.tls: true")
+		}
 	case sasl.Mechanism != "OAUTHBEARER":
 		require("username", sasl.Username)
 		require("password", sasl.Password)

@@ -16,7 +16,7 @@ import (
 )
 
 // expand replaces ${NAME} and ${file:PATH}, once: what they give is not read again.
-func expand(text string, quote func(string) string) (string, error) {
+func (d *document) expand(text string, quote func(string) string) (string, error) {
 	var out strings.Builder
 	for {
 		before, after, found := strings.Cut(text, "${")
@@ -32,7 +32,7 @@ func expand(text string, quote func(string) string) (string, error) {
 		if !closed {
 			return "", errors.New("${ has no closing }; write $${ for those two characters themselves")
 		}
-		value, err := lookUp(reference)
+		value, err := d.lookUp(reference)
 		if err != nil {
 			return "", err
 		}
@@ -43,9 +43,9 @@ func expand(text string, quote func(string) string) (string, error) {
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-func lookUp(reference string) (string, error) {
+func (d *document) lookUp(reference string) (string, error) {
 	if path, ok := strings.CutPrefix(reference, "file:"); ok {
-		content, err := os.ReadFile(path) //nolint:gosec // the operator names the file
+		content, err := d.files.read(path)
 		return strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n"), err
 	}
 	if !variableName.MatchString(reference) {

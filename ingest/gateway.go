@@ -22,21 +22,19 @@ import (
 
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/live"
 	"github.com/ringonce/ringonce/internal/memory"
 	"github.com/ringonce/ringonce/internal/peer"
 	"github.com/ringonce/ringonce/internal/source"
 	"github.com/ringonce/ringonce/internal/tools"
 )
 
-// finishWithin is for what is still to be stored or drained at a shutdown.
-const finishWithin = 5 * time.Second
-
 // Gateway is the HTTP handler for /v1/hooks/, /v1/operations/ and /mcp.
 type Gateway struct {
 	cfg     *config.Config
 	log     *slog.Logger
 	kafka   *cluster.Cluster
-	sources *source.Set
+	sources *live.Value[*source.Set]
 	routes  *http.ServeMux
 	metrics *metrics
 	quiet   *quieter
@@ -59,18 +57,18 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 		return nil, err
 	}
 	g := &Gateway{
-		cfg: cfg, log: log, kafka: kafka, sources: source.NewSet(cfg), routes: http.NewServeMux(), quiet: newQuieter(),
+		cfg: cfg, log: log, kafka: kafka, routes: http.NewServeMux(), quiet: newQuieter(),
 		bodies: newBodyBudget(max(memory.Budget(cfg.Memory).Unstored(), 16*int64(cfg.Gateway.MaxBody))), apps: newAppTransport(), keyers: newKeyers(cfg.Dedup.Bucket),
 		peers: peer.NewClient(cfg, kafka),
 	}
 	g.metrics = newMetrics(registry, cfg, g.spoolUsage)
+	g.sources = live.New(cfg, func(cfg *config.Config) *source.Set {
+		g.metrics.prepare(cfg)
+		return source.NewSet(cfg)
+	})
 	g.routes.HandleFunc("/v1/hooks/{source}", g.serveHook)
 	g.routes.HandleFunc("/v1/hooks/{source}/{rest...}", g.serveHook)
-	operations, err := tools.New(cfg, log, registry, g.peers, g.keyers.with)
-	if err != nil {
-		return nil, err
-	}
-	operations.Route(g.routes)
+	tools.Route(g.routes, cfg, log, registry, g.peers, g.keyers.with)
 	g.routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { noSuchPath.write(w) })
 	return g, nil
 }
@@ -114,7 +112,7 @@ func (g *Gateway) Run(ctx context.Context) (err error) {
 
 	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	context.AfterFunc(ctx, func() { time.AfterFunc(finishWithin, cancel) })
+	context.AfterFunc(ctx, func() { time.AfterFunc(g.cfg.Gateway.DrainTimeout, cancel) })
 	if spooler != nil {
 		spooler.drain(ctx, finishing, p)
 	}

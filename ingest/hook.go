@@ -34,7 +34,7 @@ func (g *Gateway) serveHook(w http.ResponseWriter, r *http.Request) {
 		g.metrics.seconds.WithLabelValues(name).Observe((time.Since(receivedAt) - waited).Seconds())
 	}()
 
-	src := g.sources.Named(r.PathValue("source"))
+	src := g.sourceNamed(r.PathValue("source"))
 	if src == nil {
 		problem{status, "there is no source with this name; the names are the keys under `sources` in the configuration"}.write(w)
 		return
@@ -52,6 +52,20 @@ func (g *Gateway) serveHook(w http.ResponseWriter, r *http.Request) {
 		h.wait = min(wait, longestWait)
 		status, waited = g.storeAndAnswer(r.Context(), w, h)
 	}
+}
+
+// sourceNamed gives the drill's source its secret, which only those can derive who may read the installation's.
+func (g *Gateway) sourceNamed(name string) *source.Source {
+	src := g.sources.Get().Named(name)
+	if name != source.Drill {
+		return src
+	}
+	signed := *src
+	_ = g.keyers.with(time.Now().Add(answerWithin), func(keyer *event.Keyer) error { // without a secret it refuses all
+		signed.Secrets = []string{source.DrillSecret(keyer)}
+		return nil
+	})
+	return &signed
 }
 
 func (g *Gateway) admit(w http.ResponseWriter, r *http.Request, src *source.Source, receivedAt time.Time) (*hook, *problem) {
@@ -78,6 +92,7 @@ func (g *Gateway) admit(w http.ResponseWriter, r *http.Request, src *source.Sour
 	if h.secret, err = src.Verify(request, h.origin); err != nil {
 		return nil, g.refuse(src, err, "signature refused", problem{http.StatusUnauthorized, "the signature is missing or wrong; the gateway's log says what was checked"})
 	}
+	g.metrics.countSecret(src, h.secret)
 	return h, nil
 }
 

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"strconv"
 	"sync"
 	"time"
 
@@ -13,8 +14,8 @@ import (
 )
 
 type metrics struct {
-	requests, unrecorded *prometheus.CounterVec
-	seconds              *prometheus.HistogramVec
+	requests, unrecorded, secrets *prometheus.CounterVec
+	seconds                       *prometheus.HistogramVec
 }
 
 func newMetrics(registry prometheus.Registerer, cfg *config.Config, spoolUsage func() spool.Usage) *metrics {
@@ -25,7 +26,10 @@ func newMetrics(registry prometheus.Registerer, cfg *config.Config, spoolUsage f
 	gauge("ringonce_spool_records", "Events that are only in the spool.", func() int64 { return spoolUsage().Records })
 	gauge("ringonce_spool_bytes", "Their size.", func() int64 { return spoolUsage().Bytes })
 	gauge("ringonce_spool_capacity_bytes", "The size at which the spool is full.", func() int64 { return int64(cfg.Gateway.SpoolSize) })
-	m := &metrics{
+	return &metrics{
+		secrets: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "ringonce_secret_matches_total", Help: "Requests by the secret that signed them: its place in its list, from 1.",
+		}, []string{"source", "account", "secret"}),
 		unrecorded: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "ringonce_gateway_unrecorded_total", Help: "Requests of live calls that were forwarded and could not be stored.",
 		}, []string{"source"}),
@@ -38,10 +42,23 @@ func newMetrics(registry prometheus.Registerer, cfg *config.Config, spoolUsage f
 			Buckets: []float64{.001, .0025, .005, .01, .025, .05, .1, .2, .3, .5, 1, 2, 5},
 		}, []string{"source"}),
 	}
-	for name := range cfg.Sources {
+}
+
+// prepare starts the secrets' counts anew, since an edit may have given their places to others.
+func (m *metrics) prepare(cfg *config.Config) {
+	m.secrets.Reset()
+	for name, settings := range cfg.Sources {
 		m.unrecorded.WithLabelValues(name)
+		for i := range settings.Secrets {
+			m.secrets.WithLabelValues(name, "", strconv.Itoa(i+1))
+		}
 	}
-	return m
+}
+
+func (m *metrics) countSecret(src *source.Source, secret string) {
+	if place, ok := src.PlaceOf(secret); ok {
+		m.secrets.WithLabelValues(src.Name, place.Account, strconv.Itoa(place.Number)).Inc()
+	}
 }
 
 // quieter lets each kind of warning through once a second, so that neither an

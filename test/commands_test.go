@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -140,21 +139,12 @@ func TestEveryDocumentedMetricExistsAndTheReverse(t *testing.T) {
 	p := in.run(everyRole)
 	p.send(wholeCall("CA1")...)
 	p.awaitQuiet()
-	names := func(pattern, text string) []string {
-		var found []string
-		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
-			found = append(found, match[1])
-		}
-		return found
-	}
 	var served string
 	eventually(t, "the lag is known", func() bool {
 		_, served = p.get("/metrics")
 		return strings.Contains(served, "ringonce_lag_records") && strings.Contains(served, "ringonce_state_bytes")
 	})
-	page, err := os.ReadFile("../docs/operating.md")
-	require.NoError(t, err)
-	assert.ElementsMatch(t, names("(?m)^\\| `(ringonce_\\w+)", string(page)), names(`# TYPE (ringonce_\w+)`, served))
+	assert.ElementsMatch(t, documentedMetrics(t), matches(`# TYPE (ringonce_\w+)`, served))
 	assert.Equal(t, 4, p.metric("ringonce_receipt_to_outbox_seconds_count"))
 	assert.Equal(t, 4, p.metric("ringonce_gateway_request_seconds_count"))
 	assert.Equal(t, 4, p.metric("ringonce_window_receipts"))

@@ -48,7 +48,7 @@ func newDev() *cobra.Command {
 			if d.generated = d.path == ""; d.generated {
 				d.cfg, err = config.Parse("the defaults", devConfig(freeAddress(9092), freeAddress(8080), freeAddress(8081)))
 			} else {
-				d.cfg, err = config.Load(d.path)
+				d.cfg, err = loadForDev(d.path, withDemo)
 			}
 			if err == nil && withDemo {
 				d.demoSource, err = twilioSource(d.cfg)
@@ -61,6 +61,14 @@ func newDev() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&withDemo, "demo", false, "send a few signed Twilio calls to a flaky billing service, and show what comes of them")
 	return cmd
+}
+
+// loadForDev gives the demo a configuration that follows no edits, which would take its destination away.
+func loadForDev(path string, withDemo bool) (*config.Config, error) {
+	if text, err := os.ReadFile(filepath.Clean(path)); withDemo && err == nil {
+		return config.Parse(path, text)
+	}
+	return config.Load(path)
 }
 
 func devConfig(broker, gateway, admin string) []byte {
@@ -186,6 +194,7 @@ func (d *dev) greet(s *service) {
 		fmt.Printf("  %-8s http://%s/v1/hooks/%s\n", d.cfg.Sources[name].Provider, s.gatewayListener.Addr(), name)
 	}
 	fmt.Printf("  kafka    %s, topic %s.events\n", d.cfg.Kafka.Brokers[0], d.cfg.Name)
+	fmt.Printf("  console  http://%s/\n", s.adminListener.Addr())
 	fmt.Printf("  metrics  http://%s/metrics\n", s.adminListener.Addr())
 	fmt.Printf("  effects  ringonce tail outbox --from-start --config %s\n", d.path)
 	admin := ""

@@ -42,9 +42,11 @@ func main() {
 func newRoot() *cobra.Command {
 	root := group("ringonce", "Turn call events that repeat and overtake into effects that happen once, in order",
 		newDev(), newRun(), newConfig(), newTopics(), newTail(), newExplain(), newImport(),
-		newStatus(), newCall(), newOperation(), newDead(), newDestination(), newRewind(), newResend(), newAudit())
+		newStatus(), newCall(), newOperation(), newDead(), newDestination(), newRewind(), newResend(), newAudit(),
+		newReport(), newDrill(), newVersion())
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.CompletionOptions.DisableDefaultCmd = true
+	root.Version = thisBuild().Version
+	root.SetVersionTemplate(thisBuild().String())
 	root.PersistentFlags().String("config", "", "the configuration `FILE`; without one, the defaults")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())

@@ -49,27 +49,36 @@ func withRemote(cmd *cobra.Command, work func(r *remote, args []string) error) *
 	return cmd
 }
 
-func (r *remote) locate() error {
+func (r *remote) locate() (err error) {
 	r.Token = strings.TrimSpace(cmp.Or(r.Token, os.Getenv("RINGONCE_TOKEN")))
 	if r.URL = strings.TrimSpace(cmp.Or(r.URL, os.Getenv("RINGONCE_ADMIN"))); r.URL == "" {
 		cfg, err := loadConfig(r.cmd)
 		if err != nil {
 			return err
 		}
-		host, port, _ := net.SplitHostPort(cfg.Admin.Listen) // the configuration is valid
-		if host == "" || net.ParseIP(host).IsUnspecified() {
-			host = "127.0.0.1"
-		}
-		r.URL = net.JoinHostPort(host, port)
+		r.URL = reachable(cfg.Admin.Listen)
 	}
-	if !strings.Contains(r.URL, "://") {
-		r.URL = "http://" + r.URL
+	r.URL, err = readURL("--admin", r.URL, "http://127.0.0.1:8081")
+	return err
+}
+
+// reachable gives a listener's address as one to connect to, on its own machine.
+func reachable(listen string) string {
+	host, port, _ := net.SplitHostPort(listen) // the configuration is valid
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
 	}
-	r.URL = strings.TrimRight(r.URL, "/")
-	if parsed, err := url.Parse(r.URL); err != nil || parsed.Hostname() == "" {
-		return errors.New("--admin is not a URL; write it like http://127.0.0.1:8081")
+	return net.JoinHostPort(host, port)
+}
+
+func readURL(flag, text, example string) (string, error) {
+	if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+		text = "http://" + text
 	}
-	return nil
+	if parsed, err := url.Parse(text); err != nil || parsed.Hostname() == "" {
+		return "", fmt.Errorf("%s is not a URL; write it like %s", flag, example)
+	}
+	return strings.TrimRight(text, "/"), nil
 }
 
 // printAs writes a document as JSON, or else as asText gives it.

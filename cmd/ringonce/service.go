@@ -19,19 +19,18 @@ import (
 	"github.com/ringonce/ringonce/internal/alert"
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/console"
 	"github.com/ringonce/ringonce/internal/memory"
 	"github.com/ringonce/ringonce/internal/peer"
+	"github.com/ringonce/ringonce/internal/pulse"
 	"github.com/ringonce/ringonce/internal/relay"
 	"github.com/ringonce/ringonce/internal/server"
 	"github.com/ringonce/ringonce/processor"
 )
 
-const (
-	roleGateway      = "gateway"
-	adminConnections = 1000
-)
+const adminConnections = 1000
 
-func allRoles() []string { return []string{roleGateway, cluster.Processor, cluster.Relay} }
+func allRoles() []string { return []string{cluster.Gateway, cluster.Processor, cluster.Relay} }
 
 // service is the roles of one process, with their listeners open.
 type service struct {
@@ -46,6 +45,7 @@ type service struct {
 	// destinations is nil without a relay.
 	destinations func() []api.Destination
 	api          *admin.API
+	reloader     *reloader
 
 	gatewayListener, adminListener net.Listener
 }
@@ -83,22 +83,21 @@ func newService(cfg *config.Config, roles []string, isDev bool, log *slog.Logger
 			return nil, err
 		}
 	}
+	s.reloader = newReloader(s)
 	s.api, err = admin.NewAPI(cfg, isDev, log)
 	return s, err
 }
 
 func (s *service) add(role string) (ready func(context.Context) error, err error) {
-	switch {
-	case role == roleGateway:
+	switch role {
+	case cluster.Gateway:
 		if s.gateway, err = ingest.New(s.cfg, s.log, s.registry); err != nil {
 			return nil, err
 		}
 		s.gatewayListener, err = listen("gateway.listen", s.cfg.Gateway.Listen)
 		return s.gateway.Ready, err
-	case role == cluster.Processor:
+	case cluster.Processor:
 		s.members[role], err = processor.New(s.cfg, s.log, s.registry)
-	case !cluster.NeedsRelay(s.cfg):
-		return func(context.Context) error { return nil }, nil
 	default:
 		var r *relay.Relay
 		r, err = relay.New(s.cfg, s.log, s.registry)
@@ -123,6 +122,12 @@ func (s *service) run(ctx context.Context) error {
 	started := []slog.Attr{slog.String("admin", s.adminListener.Addr().String())}
 	routes := admin.Routes(s.registry, s.checks)
 	routes.Handle("/v1/", s.api)
+	console.Route(routes)
+	s.takePulse(ctx, roles, routes)
+	roles.Go(func() error {
+		s.reloader.watch(ctx)
+		return nil
+	})
 	for role, m := range s.members {
 		routes.Handle(peer.Prefix(role), m)
 		roles.Go(func() error { return m.Run(ctx) })
@@ -147,6 +152,37 @@ func (s *service) run(ctx context.Context) error {
 	}
 	s.log.Info("stopped")
 	return nil
+}
+
+// takePulse keeps this process's recent figures, and lets the others find it and ask for them.
+func (s *service) takePulse(ctx context.Context, work *errgroup.Group, routes *http.ServeMux) {
+	recorder := pulse.NewRecorder(s.registry)
+	work.Go(func() error {
+		recorder.Run(ctx)
+		return nil
+	})
+	if s.gateway != nil && s.members[cluster.Processor] == nil {
+		work.Go(func() error {
+			kafka, err := cluster.New(s.cfg)
+			if err != nil {
+				return err
+			}
+			return kafka.Attend(ctx)
+		})
+	}
+	routes.Handle(peer.Prefix(peer.AnyRole), s.api.ProcessServer(func(ctx context.Context, since time.Time) pulse.Record {
+		process := api.Process{Version: thisBuild().Version}
+		if refusal := *s.reloader.refusal.Load(); refusal != "" {
+			process.Problems = append(process.Problems, "An edit of the configuration was not taken: "+refusal)
+		}
+		for _, check := range s.checks {
+			process.Roles = append(process.Roles, check.Role)
+			if err := check.Ready(ctx); err != nil {
+				process.Problems = append(process.Problems, fmt.Sprintf("The %s is not ready: %v", check.Role, err))
+			}
+		}
+		return pulse.Record{Process: process, Samples: recorder.Since(since)}
+	}))
 }
 
 func (s *service) limitMemory() {

@@ -17,6 +17,7 @@ import (
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/peer"
+	"github.com/ringonce/ringonce/internal/pulse"
 )
 
 const (
@@ -55,6 +56,10 @@ func NewAPI(cfg *config.Config, open bool, log *slog.Logger) (*API, error) {
 	})
 	route(a, "GET /v1/status", a.status)
 	route(a, "GET /v1/calls/{call_sid}", a.timeline)
+	route(a, "GET /v1/keys/{key}", a.timelineOfKey)
+	route(a, "GET /v1/me", a.me)
+	route(a, "GET /v1/pulse", a.pulse)
+	route(a, "GET /v1/report", a.report)
 	route(a, "GET /v1/operations/{id}", a.operation)
 	route(a, "GET /v1/dead", a.listLetters)
 	route(a, "GET /v1/dead/{id}", a.showLetter)
@@ -73,6 +78,11 @@ func NewAPI(cfg *config.Config, open bool, log *slog.Logger) (*API, error) {
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.routes.ServeHTTP(w, r) }
 
+// ProcessServer answers the other processes' questions about this one.
+func (a *API) ProcessServer(record func(ctx context.Context, since time.Time) pulse.Record) http.Handler {
+	return a.peers.NewProcessServer(record)
+}
+
 // Close drops the API's connections.
 func (a *API) Close() { a.peers.Close() }
 
@@ -80,6 +90,7 @@ func (a *API) Close() { a.peers.Close() }
 type request struct {
 	*http.Request
 	user string
+	role string
 }
 
 func problem(status int, format string, args ...any) *api.ProblemError {
@@ -95,7 +106,7 @@ func route[T any](a *API, pattern string, answer func(*request) (T, error)) {
 		if changes {
 			within = changeWithin
 		}
-		user, refused := a.authorize(r, changes)
+		user, role, refused := a.authorize(r, changes)
 		if refused != nil {
 			if refused.Status == http.StatusUnauthorized {
 				w.Header().Set("WWW-Authenticate", "Bearer")
@@ -105,7 +116,7 @@ func route[T any](a *API, pattern string, answer func(*request) (T, error)) {
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), within)
 		defer cancel()
-		document, err := answer(&request{r.WithContext(ctx), user})
+		document, err := answer(&request{r.WithContext(ctx), user, role})
 		if refused, ok := errors.AsType[*api.ProblemError](err); ok {
 			refused.Write(w)
 		} else if err != nil {

@@ -13,25 +13,31 @@ import (
 // devUser is who decides under `ringonce dev`, if there are no users.
 const devUser = "dev"
 
-// authorize returns the user's name.
-func (a *API) authorize(r *http.Request, changes bool) (string, *api.ProblemError) {
-	if len(a.cfg.Admin.Users) == 0 {
-		return devUser, a.admitWithoutUsers(r)
+const operator = "operator"
+
+func (a *API) me(r *request) (api.Me, error) {
+	return api.Me{Name: r.user, Role: r.role, Installation: a.cfg.Name, SecondApprover: a.cfg.Admin.SecondApprover}, nil
+}
+
+func (a *API) authorize(r *http.Request, changes bool) (name, role string, refused *api.ProblemError) {
+	users := a.cfg.Current().Admin.Users
+	if len(users) == 0 {
+		return devUser, operator, a.admitWithoutUsers(r)
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return "", problem(http.StatusUnauthorized, "this needs a token from admin.users, as `Authorization: Bearer TOKEN`; the commands take --token or RINGONCE_TOKEN")
+		return "", "", problem(http.StatusUnauthorized, "this needs a token from admin.users, as `Authorization: Bearer TOKEN`; the commands take --token or RINGONCE_TOKEN")
 	}
-	for _, user := range a.cfg.Admin.Users {
+	for _, user := range users {
 		switch _, matches := provider.MatchToken(strings.TrimSpace(token), []string{user.Token}); {
 		case !matches:
-		case changes && user.Role != "operator":
-			return "", problem(http.StatusForbidden, "%s is a %s, and this needs an operator", user.Name, user.Role)
+		case changes && user.Role != operator:
+			return "", "", problem(http.StatusForbidden, "%s is a %s, and this needs an operator", user.Name, user.Role)
 		default:
-			return user.Name, nil
+			return user.Name, user.Role, nil
 		}
 	}
-	return "", problem(http.StatusUnauthorized, "no user under admin.users has this token")
+	return "", "", problem(http.StatusUnauthorized, "no user under admin.users has this token")
 }
 
 // admitWithoutUsers keeps out web pages, which can reach loopback through a browser, under its name or one of their own.

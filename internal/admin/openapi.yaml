@@ -25,6 +25,48 @@ paths:
           description: The timeline.
           content: {application/json: {schema: {$ref: "#/components/schemas/Timeline"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/keys/{key}:
+    get:
+      operationId: getTimelineOfKey
+      summary: What happened to the call that an idempotency key is of
+      parameters: [{name: key, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200":
+          description: The timeline. Its call_sid is empty, since the state has only a hash of that.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Timeline"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/me:
+    get:
+      operationId: getMe
+      summary: Whose token this is
+      responses:
+        "200":
+          description: The user.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Me"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/pulse:
+    get:
+      operationId: getPulse
+      summary: The processes, and their last hour in steps
+      parameters: [{name: since, in: query, description: "RFC 3339, or how long ago, such as 15m.", schema: {type: string}}]
+      responses:
+        "200":
+          description: The sum of the processes that run now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Pulse"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/report:
+    get:
+      operationId: getReport
+      summary: Events, duplicates, conflicts and dead letters by period and source
+      parameters:
+        - {name: by, in: query, schema: {type: string, default: week, enum: [week, day]}}
+        - {name: last, in: query, description: "How many periods, with the one under way. By default 4 weeks or 14 days.", schema: {type: integer, minimum: 1, maximum: 400}}
+        - {name: source, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: The rows, with the latest period first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/operations/{id}:
     get:
       operationId: getOperation
@@ -548,3 +590,73 @@ components:
           enum: [done, unchanged, refused, forbidden, not_found, unanswered]
         status: {$ref: "#/components/schemas/LetterStatus"}
         detail: {type: string}
+    Me:
+      type: object
+      required: [name, role, installation, second_approver]
+      properties:
+        name: {type: string}
+        role: {type: string, enum: [viewer, operator]}
+        installation: {type: string}
+        second_approver: {type: boolean}
+    Pulse:
+      type: object
+      required: [step_seconds, points, processes]
+      properties:
+        step_seconds: {type: integer}
+        points:
+          type: array
+          items:
+            type: object
+            description: Lag by role, waiting deliveries by destination and unclosed dead letters are as at the step's end. The rest happened in it.
+            required: [time, verdicts, delivered, gateway_requests, gateway_failures, lag, waiting, dead_letters]
+            properties:
+              time: {$ref: "#/components/schemas/Time"}
+              verdicts: {$ref: "#/components/schemas/Counts"}
+              delivered: {$ref: "#/components/schemas/Counts"}
+              gateway_requests: {type: integer}
+              gateway_failures: {type: integer, description: Answers with a 5xx.}
+              gateway_p99_seconds: {type: number, description: The upper edge of its bucket.}
+              lag: {$ref: "#/components/schemas/Counts"}
+              waiting: {$ref: "#/components/schemas/Counts"}
+              dead_letters: {type: integer}
+        processes:
+          type: array
+          items:
+            type: object
+            required: [address]
+            properties:
+              address: {type: string}
+              roles: {type: array, items: {type: string}}
+              version: {type: string}
+              problems: {type: array, items: {type: string}}
+    Report:
+      type: object
+      required: [by, rows]
+      properties:
+        by: {type: string}
+        unavailable: {$ref: "#/components/schemas/Unavailable"}
+        rows:
+          type: array
+          items:
+            type: object
+            required: [start, partial, events, duplicates, duplicate_rate, conflicts, dead_letters, week_before]
+            properties:
+              start: {type: string, format: date}
+              partial: {type: boolean, description: The period is under way.}
+              source: {type: string}
+              destination: {type: string, description: In a row that has only dead letters.}
+              events: {type: integer}
+              duplicates: {type: integer}
+              duplicate_rate: {type: number}
+              conflicts: {type: integer}
+              dead_letters: {$ref: "#/components/schemas/Counts"}
+              rises: {type: array, items: {type: string}}
+              week_before:
+                type: object
+                description: The same days, seven days earlier.
+                properties:
+                  events: {type: integer}
+                  duplicates: {type: integer}
+                  duplicate_rate: {type: number}
+                  conflicts: {type: integer}
+                  dead_letters: {$ref: "#/components/schemas/Counts"}

@@ -2,12 +2,14 @@ package admin
 
 import (
 	"context"
+	"encoding/hex"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/peer"
 )
 
@@ -24,7 +26,7 @@ func (a *API) timeline(r *request) (api.Timeline, error) {
 	}
 	home, places := a.kafka.PartitionOf([]byte(callSID)), a.placesOf(cluster.Processor)
 	// A call's operations are on the partitions of their keys.
-	if cluster.StoresOperations(a.cfg) {
+	if cluster.StoresOperations(a.cfg.Current()) {
 		places = a.placesOf(cluster.Processor, cluster.Relay)
 	} else if slices.Contains(roles, cluster.Relay) {
 		places = append(places, peer.Place{Role: cluster.Relay, Partition: home})
@@ -38,12 +40,33 @@ func (a *API) timeline(r *request) (api.Timeline, error) {
 		return peer.Ask(r.Context(), a.peers, peer.Timeline, place, callSID)
 	})
 	timeline.Unavailable = slices.DeleteFunc(missing, func(u api.Unavailable) bool { return u.Partition != home && u.Role == cluster.Processor })
+	return assemble(timeline, replies, "no call has this id: it has not been judged yet, or dedup.window has passed since")
+}
+
+// timelineOfKey asks everywhere: a key leads to its call's hash, but neither to its id nor to its partition.
+func (a *API) timelineOfKey(r *request) (api.Timeline, error) {
+	timeline := api.Timeline{Calls: []api.Call{}}
+	key, err := hex.DecodeString(r.PathValue("key"))
+	if err != nil || len(key) != len(event.Key{}) {
+		return timeline, problem(http.StatusBadRequest, "an idempotency key has 32 hexadecimal digits, as in a receipt or a log line")
+	}
+	places, err := a.allPlaces(r.Context())
+	if err != nil {
+		return timeline, err
+	}
+	var replies []reply[api.Timeline]
+	replies, timeline.Unavailable = askAll(r.Context(), a, peer.TimelineOfKey, places, event.CallHash(key))
+	return assemble(timeline, replies, "no call has this key: it has not been judged yet, it gave no event, or dedup.window has passed since")
+}
+
+// assemble takes the processors' replies before the relays'.
+func assemble(timeline api.Timeline, replies []reply[api.Timeline], ifEmpty string) (api.Timeline, error) {
 	for _, reply := range replies {
 		part := reply.Value
 		timeline.Ignored, timeline.DeadLetters = append(timeline.Ignored, part.Ignored...), append(timeline.DeadLetters, part.DeadLetters...)
 		if timeline.Operations = append(timeline.Operations, part.Operations...); reply.Role == cluster.Processor {
 			timeline.Calls = append(timeline.Calls, part.Calls...)
-		} else if len(part.Calls) > 0 && reply.Partition == home {
+		} else if len(part.Calls) > 0 && len(part.Calls[0].Effects) > 0 {
 			addDeliveries(&timeline, part.Calls[0].Effects)
 		}
 	}
@@ -55,7 +78,7 @@ func (a *API) timeline(r *request) (api.Timeline, error) {
 	case len(timeline.Unavailable) > 0:
 		return timeline, unavailable(timeline.Unavailable)
 	default:
-		return timeline, problem(http.StatusNotFound, "no call has this id: it has not been judged yet, or dedup.window has passed since")
+		return timeline, api.NewProblem(http.StatusNotFound, ifEmpty)
 	}
 }
 

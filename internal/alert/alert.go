@@ -35,7 +35,6 @@ type Alerter struct {
 	cfg    *config.Config
 	log    *slog.Logger
 	kafka  *cluster.Cluster
-	signer destination.Signer
 	client *http.Client
 	sent   *prometheus.CounterVec
 	// warnedAt belongs to the reader of dead letters.
@@ -64,13 +63,12 @@ type message struct {
 
 // New takes a configuration that has alerts.url. It registers a metric, and does not connect.
 func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (*Alerter, error) {
-	kafka, kafkaErr := cluster.New(cfg)
-	signer, err := destination.NewSigner(cfg.Alerts.Secrets)
+	kafka, err := cluster.New(cfg)
 	sent := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: "ringonce_alerts_total", Help: "Requests to alerts.url."}, []string{"result"})
 	sent.WithLabelValues("accepted")
 	sent.WithLabelValues("failed")
 	client := &http.Client{Timeout: sendWithin, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	return &Alerter{cfg: cfg, log: log, kafka: kafka, signer: signer, client: client, sent: sent}, errors.Join(kafkaErr, err)
+	return &Alerter{cfg: cfg, log: log, kafka: kafka, client: client, sent: sent}, err
 }
 
 // Run works until ctx ends. destinations is nil in a process that has no relay.
@@ -101,17 +99,19 @@ func (a *Alerter) send(ctx context.Context, m *message) (retryAfter time.Duratio
 
 // post's errors leave out the URL, which is often the receiver's only secret.
 func (a *Alerter) post(ctx context.Context, m *message) (time.Duration, error) {
+	settings := a.cfg.Current().Alerts
+	signer, signerErr := destination.NewSigner(settings.Secrets)
 	body, err := json.Marshal(m)
-	if err != nil {
+	if err = errors.Join(err, signerErr); err != nil {
 		return 0, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.cfg.Alerts.URL, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, settings.URL, bytes.NewReader(body))
 	if err != nil {
 		return 0, errors.New("it is not a URL")
 	}
 	request.Header.Set("Content-Type", "application/json")
 	digest := sha256.Sum256(body)
-	a.signer.Sign(request.Header, "al_"+hex.EncodeToString(digest[:16]), body)
+	signer.Sign(request.Header, "al_"+hex.EncodeToString(digest[:16]), body)
 	response, err := a.client.Do(request)
 	if err != nil {
 		return 0, errors.New(destination.DescribeFailure(err, false))

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/source"
 )
 
 // A message is followed by a quiet time, which doubles for as long as letters keep coming.
@@ -64,7 +65,7 @@ var plainName = regexp.MustCompile(`^[\w.-]{0,100}$`)
 func (d *digest) add(value []byte, now time.Time) {
 	field := func(name string) string { return strings.Clone(gjson.GetBytes(value, name).Str) }
 	l := letter{field("id"), gjson.GetBytes(value, "round").Int(), cause{event.Reason(field("reason")), field("destination"), field("source")}}
-	if !slices.Contains(event.Reasons(), l.Reason) || slices.ContainsFunc([]string{l.ID, l.Destination, l.Source}, func(name string) bool { return !plainName.MatchString(name) }) {
+	if l.Source == source.Drill || !slices.Contains(event.Reasons(), l.Reason) || slices.ContainsFunc([]string{l.ID, l.Destination, l.Source}, func(name string) bool { return !plainName.MatchString(name) }) {
 		return
 	}
 	if len(d.counts) == 0 && now.Sub(d.lastSent) > 2*d.quiet {

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/ringonce/ringonce/internal/cluster"
 )
 
 const (
@@ -56,9 +54,7 @@ func (a *Alerter) watchLetters(ctx context.Context) error {
 	}
 	var watching sync.WaitGroup
 	watching.Go(func() { a.watchTopics(ctx, installation, client, leads.Load) })
-	if cluster.NeedsRelay(a.cfg) {
-		watching.Go(func() { a.watchRelay(ctx, installation, client, leads.Load) })
-	}
+	watching.Go(func() { a.watchRelay(ctx, installation, client, leads.Load) })
 	for pending := newDigest(); ctx.Err() == nil; {
 		a.gather(ctx, client, pending)
 		if due, has := pending.due(); !has || time.Now().Before(due) {

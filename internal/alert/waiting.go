@@ -74,7 +74,8 @@ func (a *Alerter) watchRelay(ctx context.Context, installation *cluster.Installa
 	var r reminder
 	marks := map[int32]unread{}
 	for cluster.Pause(ctx, max(a.cfg.Alerts.Waiting/20, time.Second)) {
-		if !leads() {
+		cfg := a.cfg.Current()
+		if !leads() || len(cfg.Destinations) == 0 || installation.FindStarts(ctx, cfg, a.log) != nil {
 			clear(marks)
 			continue
 		}
@@ -82,7 +83,7 @@ func (a *Alerter) watchRelay(ctx context.Context, installation *cluster.Installa
 		askCtx, cancel := context.WithTimeout(ctx, sendWithin)
 		for partition, progress := range installation.ProgressOf(askCtx, client, cluster.Relay) {
 			start := int64(math.MaxInt64)
-			for name := range a.cfg.Destinations {
+			for name := range cfg.Destinations {
 				start = min(start, installation.StartOf(name, partition))
 			}
 			if max(progress.Next, start) >= marks[partition].end {

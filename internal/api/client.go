@@ -124,3 +124,8 @@ func (c *Client) Replay(ctx context.Context, kind ReplayKind, id string) (Replay
 func (c *Client) CancelReplay(ctx context.Context, kind ReplayKind, id string) (Replay, error) {
 	return call[Replay](ctx, c, http.MethodPost, "/v1/"+string(kind)+"s/cancel", &Cancellation{id})
 }
+
+// Report takes the query of [ParseReportTerms].
+func (c *Client) Report(ctx context.Context, query url.Values) (Report, error) {
+	return get[Report](ctx, c, "/v1/report?"+query.Encode())
+}

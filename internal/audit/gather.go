@@ -160,9 +160,11 @@ func (a *auditor) letterStatus(id string) (api.LetterStatus, error) {
 }
 
 func (a *auditor) takeEffect(record *kgo.Record) error {
-	a.summary.Effects++
 	published, err := event.ReadPublished(record.Value)
-	if err != nil {
+	if err == nil && published.Scope.IsDrill() {
+		return nil
+	}
+	if a.summary.Effects++; err != nil {
 		return a.report(Finding{
 			Kind: Unexpected, What: "effect", Detail: err.Error(),
 			Topic: record.Topic, Partition: record.Partition, Offset: record.Offset, Time: cluster.LogTime(record),
@@ -180,6 +182,12 @@ func (a *auditor) takeEffect(record *kgo.Record) error {
 	return nil
 }
 
+func (a *auditor) countEvent(isHandled bool) {
+	if a.summary.Events++; !isHandled {
+		a.summary.Unhandled++
+	}
+}
+
 func (a *auditor) takeEvent(record *kgo.Record) error {
 	at := place{record.Partition, record.Offset, cluster.LogTime(record)}
 	isHandled := record.Offset < a.partitions[record.Partition].handled
@@ -189,10 +197,14 @@ func (a *auditor) takeEvent(record *kgo.Record) error {
 	}
 	if approved != nil {
 		record = cluster.RecordOf(approved.Record)
-	} else if a.summary.Events++; !isHandled {
-		a.summary.Unhandled++
 	}
 	whole, parts := a.sources.Read(a.keyer, record)
+	if whole.Source.Name == source.Drill {
+		return nil
+	}
+	if approved == nil {
+		a.countEvent(isHandled)
+	}
 	if len(parts) == 0 && whole.Event == nil {
 		if whole.Ignored() || !isHandled || approved != nil {
 			return nil

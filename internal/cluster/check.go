@@ -130,7 +130,7 @@ func (c *Cluster) checkTopics(ctx context.Context, admin *kadm.Client, metadata 
 }
 
 // NewInstallation is the way out when what must not change has changed.
-const NewInstallation = "start a new installation under another `name`, as docs/operating.md describes"
+const NewInstallation = "start a new installation under another `name`, as docs/runbook.md describes"
 
 func (c *Cluster) checkMeta(report *Report) {
 	m := report.installation.meta

@@ -8,24 +8,15 @@
 package cluster
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"net/http"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/oauth"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
-	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/memory"
@@ -62,7 +53,7 @@ func New(cfg *config.Config) (*Cluster, error) {
 		c.shared = append(c.shared, kgo.DialTLSConfig(settings))
 	}
 	if cfg.Kafka.SASL != nil {
-		c.shared = append(c.shared, kgo.SASL(mechanism(cfg.Kafka.SASL)))
+		c.shared = append(c.shared, kgo.SASL(mechanism(cfg)))
 	}
 	return c, nil
 }
@@ -122,32 +113,4 @@ func tlsConfig(settings *config.TLS) (*tls.Config, error) {
 		}
 	}
 	return result, nil
-}
-
-func mechanism(settings *config.SASL) sasl.Mechanism {
-	switch settings.Mechanism {
-	case "PLAIN":
-		return plain.Auth{User: settings.Username, Pass: settings.Password}.AsMechanism()
-	case "SCRAM-SHA-256":
-		return scram.Auth{User: settings.Username, Pass: settings.Password}.AsSha256Mechanism()
-	case "SCRAM-SHA-512":
-		return scram.Auth{User: settings.Username, Pass: settings.Password}.AsSha512Mechanism()
-	}
-	if settings.TokenFile != "" {
-		return oauth.Oauth(func(context.Context) (oauth.Auth, error) {
-			token, err := os.ReadFile(settings.TokenFile)
-			return oauth.Auth{Token: strings.TrimSpace(string(token))}, err
-		})
-	}
-	credentials := clientcredentials.Config{
-		TokenURL: settings.TokenURL, ClientID: settings.ClientID, ClientSecret: settings.ClientSecret, Scopes: settings.Scopes,
-	}
-	tokens := credentials.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Timeout: 10 * time.Second}))
-	return oauth.Oauth(func(context.Context) (oauth.Auth, error) {
-		token, err := tokens.Token()
-		if err != nil {
-			return oauth.Auth{}, fmt.Errorf("get a token from kafka.sasl.token_url: %w", err)
-		}
-		return oauth.Auth{Token: token.AccessToken}, nil
-	})
 }

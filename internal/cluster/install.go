@@ -157,7 +157,7 @@ func (c *Cluster) open(ctx context.Context, log *slog.Logger) (*Installation, er
 	}
 	installation, err := c.checked(ctx, log)
 	if err == nil {
-		err = installation.findStarts(ctx, log)
+		err = installation.FindStarts(ctx, c.cfg, log)
 	}
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,8 +17,9 @@ import (
 	"github.com/ringonce/ringonce/config"
 )
 
-// The roles that keep state, each in a consumer group of its own.
+// The roles, each with a consumer group of its own. The gateway's has no work, and only lists its members.
 const (
+	Gateway   = "gateway"
 	Processor = "processor"
 	Relay     = "relay"
 )
@@ -55,6 +57,25 @@ func (c *Cluster) ownAddress(ctx context.Context) string {
 		}
 	}
 	return net.JoinHostPort(host, port)
+}
+
+// Attend keeps the process in the gateways' group until ctx ends, so that the console finds it.
+func (c *Cluster) Attend(ctx context.Context) error {
+	clientCtx, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	client, err := c.Client(
+		kgo.WithContext(clientCtx), c.Advertised(ctx), kgo.ConsumerGroup(c.Group(Gateway)), kgo.ConsumeTopics(c.Topics.Meta), kgo.DisableAutoCommit(),
+		kgo.SessionTimeout(c.cfg.Kafka.SessionTimeout), kgo.HeartbeatInterval(min(c.cfg.Kafka.SessionTimeout/4, 3*time.Second)),
+	)
+	if err != nil {
+		return err
+	}
+	for client.PauseFetchTopics(c.Topics.Meta); ctx.Err() == nil; {
+		client.PollFetches(ctx) // or its errors would pile up
+	}
+	time.AfterFunc(time.Second, abandon)
+	client.Close()
+	return nil
 }
 
 // Progress is how far a role has read one partition of its input.

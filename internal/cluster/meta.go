@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -44,7 +45,7 @@ type Installation struct {
 	// DescribesTransactions says that they tell which transactions are open, and how the last one ended.
 	DescribesTransactions bool
 	meta                  *meta
-	starts                map[string][]int64 // by destination, once awaited
+	starts                atomic.Pointer[map[string][]int64] // by destination, once awaited
 }
 
 // NewKeyer returns a Keyer with the installation's secret.

@@ -194,7 +194,7 @@ func (c *Cluster) ReadRange(ctx context.Context, topic string, partition int32, 
 		records, pollErr := reader.Poll(pollCtx)
 		if cancel(); pollErr != nil || len(records) == 0 {
 			return next, cmp.Or(pollErr, ctx.Err(),
-				fmt.Errorf(`partition %d of %s gives nothing from offset %d on; if Kafka is there, see "Hanging transactions" in docs/operating.md`, partition, topic, next))
+				fmt.Errorf(`partition %d of %s gives nothing from offset %d on; if Kafka is there, see "Hanging transactions" in docs/runbook.md`, partition, topic, next))
 		}
 		before := next
 		next = records[len(records)-1].Offset + 1

@@ -7,10 +7,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ringonce/ringonce/config"
 )
 
 const startKeyPrefix = "destination-"
@@ -27,38 +31,34 @@ type start struct {
 
 // StartOf is the first offset of an outbox partition that is for a configured destination.
 func (in *Installation) StartOf(destination string, partition int32) int64 {
-	return in.starts[destination][partition]
+	return in.knownStarts()[destination][partition]
 }
 
 // HasStarted reports whether any process has run with a destination.
-func (in *Installation) HasStarted(destination string) bool { return in.starts[destination] != nil }
+func (in *Installation) HasStarted(destination string) bool {
+	return in.knownStarts()[destination] != nil
+}
 
 // HasAnyStarted reports whether any process has run with any.
-func (in *Installation) HasAnyStarted() bool { return len(in.starts) > 0 }
+func (in *Installation) HasAnyStarted() bool { return len(in.knownStarts()) > 0 }
 
 // ReadStarts is for a reader that must not make any destination start.
 func (in *Installation) ReadStarts(ctx context.Context) error {
-	return in.withClient(ctx, func(ctx context.Context, client *kgo.Client) (err error) {
-		in.starts, err = in.readStarts(ctx, client)
-		return err
-	})
+	return in.withClient(ctx, in.readStarts)
 }
 
-func (in *Installation) findStarts(ctx context.Context, log *slog.Logger) error {
-	if len(in.cfg.Destinations) == 0 {
+// FindStarts makes those of a configuration's destinations start that have not.
+func (in *Installation) FindStarts(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
+	notStarted := func() []string { return slices.DeleteFunc(slices.Sorted(maps.Keys(cfg.Destinations)), in.HasStarted) }
+	if len(notStarted()) == 0 {
 		return nil
 	}
-	return in.withClient(ctx, func(ctx context.Context, client *kgo.Client) (err error) {
+	return in.withClient(ctx, func(ctx context.Context, client *kgo.Client) error {
 		for {
-			if in.starts, err = in.readStarts(ctx, client); err != nil {
+			if err := in.readStarts(ctx, client); err != nil {
 				return err
 			}
-			var unknown []string
-			for name := range in.cfg.Destinations {
-				if in.starts[name] == nil {
-					unknown = append(unknown, name)
-				}
-			}
+			unknown := notStarted()
 			if len(unknown) == 0 {
 				return nil
 			}
@@ -70,26 +70,36 @@ func (in *Installation) findStarts(ctx context.Context, log *slog.Logger) error 
 	})
 }
 
-func (c *Cluster) readStarts(ctx context.Context, client *kgo.Client) (map[string][]int64, error) {
-	end, err := EndOf(ctx, client, c.Topics.Meta, 0)
+func (in *Installation) knownStarts() map[string][]int64 {
+	if starts := in.starts.Load(); starts != nil {
+		return *starts
+	}
+	return nil
+}
+
+func (in *Installation) readStarts(ctx context.Context, client *kgo.Client) error {
+	end, err := EndOf(ctx, client, in.Topics.Meta, 0)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	starts := map[string][]int64{}
-	_, err = c.ReadRange(ctx, c.Topics.Meta, 0, Bounds{End: end}, func(records []*kgo.Record, _ int64) error {
+	_, err = in.ReadRange(ctx, in.Topics.Meta, 0, Bounds{End: end}, func(records []*kgo.Record, _ int64) error {
 		for _, record := range records {
 			var s start
 			switch {
 			case !strings.HasPrefix(string(record.Key), startKeyPrefix):
-			case json.Unmarshal(record.Value, &s) != nil || s.Version != metaVersion || len(s.Offsets) != c.cfg.Kafka.Partitions:
-				return refusef("this release can't read offset %d of %s; run the release that wrote it, or a later one", record.Offset, c.Topics.Meta)
+			case json.Unmarshal(record.Value, &s) != nil || s.Version != metaVersion || len(s.Offsets) != in.cfg.Kafka.Partitions:
+				return refusef("this release can't read offset %d of %s; run the release that wrote it, or a later one", record.Offset, in.Topics.Meta)
 			case starts[s.Destination] == nil:
 				starts[s.Destination] = s.Offsets
 			}
 		}
 		return nil
 	})
-	return starts, err
+	if err == nil {
+		in.starts.Store(&starts)
+	}
+	return err
 }
 
 func (c *Cluster) proposeStarts(ctx context.Context, client *kgo.Client, destinations []string) error {

@@ -94,6 +94,8 @@ func allows(list []string, value string) bool { return len(list) == 0 || slices.
 func (d *Destination) Takes(effect *event.Published) bool {
 	about := effect.About()
 	switch {
+	case effect.Scope.IsDrill():
+		return false
 	// Whoever bills from ends and corrections must not be sent that of a recording's length.
 	case !effect.Type.Matches(d.Types), about != event.Ended && !about.Matches(d.Types):
 		return false

@@ -58,7 +58,11 @@ func (fx *Effect) JSON() []byte {
 	b = append(b, `","source":"`...)
 	b = e.Scope.appendTo(b)
 	b = append(b, `","type":`...)
-	b = AppendString(b, string(fx.Type()))
+	if e.Scope.IsDrill() {
+		b = AppendString(b, DrillPrefix+string(fx.Type()))
+	} else {
+		b = AppendString(b, string(fx.Type()))
+	}
 	b = append(b, `,"subject":`...)
 	b = AppendString(b, e.CallSID)
 	b = append(b, `,"time":"`...)

@@ -9,6 +9,12 @@ import (
 // Default stands for a tenant or an account that nobody named.
 const Default = "default"
 
+// DrillEnvironment is that of the drill's calls, and no source's. Their effects' types start with DrillPrefix, so that no reader of the outbox bills them.
+const (
+	DrillEnvironment = "drill"
+	DrillPrefix      = "drill."
+)
+
 // Scope is whose call an event is about. Calls in different scopes never meet,
 // whatever their ids. The source's name is no part of it, so a fact that comes
 // by two routes is one fact.
@@ -23,6 +29,9 @@ const (
 	scopePrefix   = "/ringonce/"
 	maxScopeBytes = 4 << 10
 )
+
+// IsDrill reports whether the call is made up.
+func (s Scope) IsDrill() bool { return s.Environment == DrillEnvironment }
 
 // String gives the scope as a URI reference, the `source` of its effects.
 func (s Scope) String() string { return string(s.appendTo(make([]byte, 0, 128))) }

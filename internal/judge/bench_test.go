@@ -64,7 +64,7 @@ func BenchmarkTask(b *testing.B) {
 
 		began := time.Now()
 		for _, record := range records {
-			p.task.sources.Read(p.task.keyer, record)
+			p.task.sources.Get().Read(p.task.keyer, record)
 		}
 		decoding += time.Since(began)
 

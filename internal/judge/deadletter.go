@@ -8,6 +8,7 @@ import (
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/source"
 	"github.com/ringonce/ringonce/internal/wire"
 )
 
@@ -112,6 +113,9 @@ func (t *Task) writeLetter(d *delivery, cause event.Cause, subject event.Subject
 		record.Key, record.Headers, record.Value = key, nil, record.Value[:min(len(record.Value), truncatedValueBytes)]
 		letter.Record = new(cluster.Describe(&record))
 		letter.Record.Truncated = true
+	}
+	if d.Source.Name == source.Drill {
+		return false, t.letters.PublishOnly(letter)
 	}
 	return t.letters.File(letter, letterRef{d.record.Offset, subject}.encode())
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/cluster"
 	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/live"
 	"github.com/ringonce/ringonce/internal/source"
 )
 
@@ -23,7 +24,7 @@ type Judge struct {
 	cfg     *config.Config
 	log     *slog.Logger
 	kafka   *cluster.Cluster
-	sources *source.Set
+	sources *live.Value[*source.Set]
 	metrics *metrics
 	office  *letters.Office
 	waits   *waits
@@ -31,8 +32,13 @@ type Judge struct {
 
 // New registers the metrics of verdicts and effects.
 func New(cfg *config.Config, kafka *cluster.Cluster, log *slog.Logger, registry prometheus.Registerer) *Judge {
+	m := newMetrics(registry)
+	sources := live.New(cfg, func(cfg *config.Config) *source.Set {
+		m.prepare(cfg)
+		return source.NewSet(cfg)
+	})
 	return &Judge{
-		cfg: cfg, log: log, kafka: kafka, sources: source.NewSet(cfg), metrics: newMetrics(registry, cfg),
+		cfg: cfg, log: log, kafka: kafka, sources: sources, metrics: m,
 		office: &letters.Office{Topic: kafka.Topics.Dead, Keep: cfg.Dedup.Window, Log: log, Metrics: letters.NewMetrics(registry)},
 		waits:  &waits{byToken: map[string]*wait{}},
 	}

@@ -155,7 +155,7 @@ func TestAnOpenLetterKeepsItsCallPastTheWindowAndThenAllGoes(t *testing.T) {
 	assert.Equal(t, []string{"0000000001", "0000000002"}, p.field("CA1", "sequence"))
 	assert.EqualValues(t, 95, p.billed())
 	pass()
-	assert.Equal(t, "cw", p.keys())
+	assert.Equal(t, "Tcw", p.keys())
 }
 
 func TestAnUndecodableRecordIsRedrivenUntilTheConfigurationReadsIt(t *testing.T) {

@@ -127,12 +127,12 @@ type metrics struct {
 	receipts        *prometheus.GaugeVec
 }
 
-func newMetrics(registry prometheus.Registerer, cfg *config.Config) *metrics {
+func newMetrics(registry prometheus.Registerer) *metrics {
 	factory := promauto.With(registry)
 	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
-	m := &metrics{
+	return &metrics{
 		events:  counters("ringonce_events_total", "Deliveries judged.", "source", "verdict"),
 		effects: counters("ringonce_effects_total", "Effects committed to the outbox.", "type"),
 		forwarded: factory.NewCounter(prometheus.CounterOpts{
@@ -144,12 +144,14 @@ func newMetrics(registry prometheus.Registerer, cfg *config.Config) *metrics {
 		}),
 		receipts: factory.NewGaugeVec(prometheus.GaugeOpts{Name: "ringonce_window_receipts", Help: "Receipts in a partition's window."}, []string{"partition"}),
 	}
-	// A series that starts at its first count hides that count from increase().
+}
+
+// prepare is there because a series that starts at its first count hides that count from increase().
+func (m *metrics) prepare(cfg *config.Config) {
 	for _, verdict := range event.Verdicts() {
 		m.events.WithLabelValues(source.Plain, string(verdict))
 		for name := range cfg.Sources {
 			m.events.WithLabelValues(name, string(verdict))
 		}
 	}
-	return m
 }

@@ -87,6 +87,8 @@ func (t *Task) Handle(record *kgo.Record) error {
 	if d.isAnew {
 		t.tx.Count(rewind, api.Arrived)
 		t.tx.Count(rewind, d.outcome())
+	} else if d.verdict != "" && d.Claim == nil && d.Source.Name != source.Drill {
+		t.letters.Tally.CountEvent(span.Earliest(d.ReceivedAt, t.clock.now), d.Source.Name, d.verdict)
 	}
 	return err
 }
@@ -144,7 +146,9 @@ func (t *Task) emit(c *call, effects []event.Effect) error {
 			Key: []byte(effect.Event.CallSID), Value: effect.JSON(),
 			Headers: effectHeaders,
 		})
-		t.report.effects = append(t.report.effects, emitted{effect.Type(), effect.Event.ReceivedAt})
+		if !effect.Event.Scope.IsDrill() {
+			t.report.effects = append(t.report.effects, emitted{effect.Type(), effect.Event.ReceivedAt})
+		}
 	}
 	return nil
 }

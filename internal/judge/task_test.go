@@ -161,11 +161,11 @@ func TestNothingIsLeftOnceTheWindowHasPassed(t *testing.T) {
 	p.live("CA3", "garbage")
 	p.live("CA4", callback("CA4", 1, "CallStatus", "unheard-of"))
 	p.decide(api.Discard, p.letters(api.Open)[0])
-	assert.Equal(t, "LLLcimmorrw", p.keys())
+	assert.Equal(t, "LLLTcimmorrw", p.keys())
 	for range 40 {
 		p.idle(day)
 	}
-	assert.Equal(t, "cw", p.keys(), "only the clock and the window's summary")
+	assert.Equal(t, "Tcw", p.keys(), "only the clock and the window's summary")
 }
 
 func TestG3_ACopyThatBringsTheDurationCompletesOrCorrectsOnce(t *testing.T) {

@@ -11,8 +11,13 @@ import (
 )
 
 // Timeline gives a call id's events, effects and dead letters, in every scope.
-func (t *Task) Timeline(callSID string) (timeline api.Timeline, err error) {
-	calls, err := t.callsNamed(callSID)
+func (t *Task) Timeline(callSID string) (api.Timeline, error) {
+	return t.TimelineOf(t.keyer.Call(callSID), callSID)
+}
+
+// TimelineOf takes an empty id if only its hash is known, and then leaves out a timeout.
+func (t *Task) TimelineOf(hash event.CallHash, callSID string) (timeline api.Timeline, err error) {
+	calls, err := t.callsWith(hash)
 	if err != nil {
 		return timeline, err
 	}
@@ -24,13 +29,12 @@ func (t *Task) Timeline(callSID string) (timeline api.Timeline, err error) {
 		timeline.Calls = append(timeline.Calls, shown)
 	}
 	var lettersErr error
-	timeline.Ignored, err = t.marks.ignored(t.keyer.Call(callSID))
-	timeline.DeadLetters, lettersErr = t.letters.OfCall(callSID)
+	timeline.Ignored, err = t.marks.ignored(hash)
+	timeline.DeadLetters, lettersErr = t.letters.OfCall(hash)
 	return timeline, errors.Join(err, lettersErr)
 }
 
-func (t *Task) callsNamed(callSID string) ([]*call, error) {
-	hash := t.keyer.Call(callSID)
+func (t *Task) callsWith(hash event.CallHash) ([]*call, error) {
 	ids, err := t.window.SubjectsWith(hash[:])
 	if err != nil {
 		return nil, err
@@ -71,7 +75,7 @@ func (t *Task) show(c *call, callSID string) (api.Call, error) {
 		})
 		shown.Effects = append(shown.Effects, effectsOf(r, &n)...)
 	}
-	if c.timedOut > 0 {
+	if c.timedOut > 0 && callSID != "" {
 		key := t.keyer.Key(&event.Event{Scope: c.scope, CallSID: callSID, Type: event.TimedOut})
 		shown.Effects = append(shown.Effects, api.Effect{ID: event.EffectID(key, event.TimedOut, 0), Sequence: c.timedOut, Type: event.TimedOut})
 	}

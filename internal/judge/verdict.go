@@ -41,7 +41,7 @@ type delivery struct {
 func (t *Task) read(record *kgo.Record) *delivery {
 	d := &t.current
 	*d = delivery{record: record}
-	d.Delivery, d.parts = t.sources.Read(t.keyer, record)
+	d.Delivery, d.parts = t.sources.Get().Read(t.keyer, record)
 	tooLarge := func(part source.Delivery) bool { return len(part.Body) > t.kafka.MaxPayloadBytes() }
 	if (d.Event != nil && !t.fits(d)) || slices.ContainsFunc(d.parts, tooLarge) {
 		d.parts = nil

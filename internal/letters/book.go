@@ -22,6 +22,8 @@ import (
 	"github.com/ringonce/ringonce/dedup"
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/span"
+	"github.com/ringonce/ringonce/internal/tally"
 )
 
 // keptEntries bounds a letter's history. The oldest go first.
@@ -45,6 +47,8 @@ type Office struct {
 // Book is one partition's letters. It is not safe for concurrent use.
 type Book struct {
 	*Office
+	// Tally has the partition's figures for the report, of which letters are a part.
+	Tally     *tally.Sheet
 	tx        Transaction
 	partition int32
 	keyer     *event.Keyer
@@ -65,7 +69,7 @@ type Letter struct {
 
 // Open returns the book that tx holds, which may be empty.
 func (o *Office) Open(tx Transaction, partition int32, keyer *event.Keyer, now func() time.Time) (*Book, error) {
-	b := &Book{Office: o, tx: tx, partition: partition, keyer: keyer, now: now, nextTrim: now()}
+	b := &Book{Office: o, Tally: tally.Open(tx), tx: tx, partition: partition, keyer: keyer, now: now, nextTrim: now()}
 	err := b.readCounts()
 	if err == nil {
 		b.showCounts(b.counts)
@@ -93,6 +97,7 @@ func (b *Book) File(dead event.DeadLetter, ref []byte) (added bool, err error) {
 	}
 	if added = l == nil || l.Status.IsClosed(); l == nil {
 		l = &Letter{}
+		b.Tally.CountLetter(span.Earliest(dead.Time, b.now()), &dead.Cause)
 	}
 	if l.Status.IsUndecided() && l.Detail == dead.Detail {
 		return false, nil
@@ -114,9 +119,23 @@ func (b *Book) File(dead event.DeadLetter, ref []byte) (added bool, err error) {
 	}
 	b.tx.Set(payloadKey(l.ID), value)
 	b.tx.Set(b.callKey(l.Subject, l.ID), present())
-	b.tx.Produce(&kgo.Record{Topic: b.Topic, Partition: b.partition, Key: []byte(dead.Subject), Value: value})
+	b.publish(dead.Subject, value)
 	b.report.filed = append(b.report.filed, dead.Cause)
 	return added, b.write(l)
+}
+
+// PublishOnly is for a letter that no person is to see or decide.
+func (b *Book) PublishOnly(dead event.DeadLetter) error {
+	dead.Round = 1
+	value, err := Encode(&dead)
+	if err == nil {
+		b.publish(dead.Subject, value)
+	}
+	return err
+}
+
+func (b *Book) publish(subject string, value []byte) {
+	b.tx.Produce(&kgo.Record{Topic: b.Topic, Partition: b.partition, Key: []byte(subject), Value: value})
 }
 
 // Resolve closes a letter whose trouble is over. It returns nil if there is none, or it was closed before.
@@ -157,6 +176,9 @@ func (b *Book) Counts() map[event.Reason]int64 { return b.counts.clone() }
 
 // Finish ends a batch. It returns when to call it next, or zero for never.
 func (b *Book) Finish() (time.Time, error) {
+	if err := b.Tally.Flush(); err != nil {
+		return time.Time{}, err
+	}
 	if b.countsChanged {
 		b.writeCounts()
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/wire"
 )
 
@@ -39,9 +40,9 @@ func (b *Book) List(filter api.LetterFilter) (api.LetterPage, error) {
 }
 
 // OfCall returns the letters about a call id, or the first so many that fill a page.
-func (b *Book) OfCall(callSID string) ([]api.Letter, error) {
+func (b *Book) OfCall(call event.CallHash) ([]api.Letter, error) {
 	var found []api.Letter
-	err := b.scanIndex(b.callKey(callSID, ""), b.callKey(callSID, "\xff"), func(l *Letter) bool {
+	err := b.scanIndex(callKeyOf(call, ""), callKeyOf(call, "\xff"), func(l *Letter) bool {
 		found = append(found, l.Letter)
 		return len(found) < api.MaxLetters
 	})

@@ -31,8 +31,9 @@ const (
 func letterKey(id string) []byte  { return []byte(letterPrefix + id) }
 func payloadKey(id string) []byte { return []byte(payloadPrefix + id) }
 
-func (b *Book) callKey(subject, id string) []byte {
-	call := b.keyer.Call(subject)
+func (b *Book) callKey(subject, id string) []byte { return callKeyOf(b.keyer.Call(subject), id) }
+
+func callKeyOf(call event.CallHash, id string) []byte {
 	return slices.Concat([]byte(callPrefix), call[:], []byte(id))
 }
 

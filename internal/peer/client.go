@@ -2,6 +2,7 @@ package peer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,9 +31,9 @@ const (
 
 // Client asks owners. It is safe for concurrent use.
 type Client struct {
-	kafka      *cluster.Cluster
-	needsRelay bool
-	http       *http.Client
+	kafka *cluster.Cluster
+	cfg   *config.Config
+	http  *http.Client
 
 	open  context.Context
 	close context.CancelFunc
@@ -45,8 +46,8 @@ type Client struct {
 // NewClient does not connect.
 func NewClient(cfg *config.Config, kafka *cluster.Cluster) *Client {
 	c := &Client{
-		kafka: kafka, needsRelay: cluster.NeedsRelay(cfg),
-		rosters: map[string]*atomic.Pointer[roster]{cluster.Processor: {}, cluster.Relay: {}},
+		kafka: kafka, cfg: cfg,
+		rosters: map[string]*atomic.Pointer[roster]{cluster.Processor: {}, cluster.Relay: {}, cluster.Gateway: {}},
 		// With no proxy: one that is meant for destinations has no business between these processes.
 		http: &http.Client{Timeout: answerWithin + time.Second, Transport: &http.Transport{
 			DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
@@ -92,23 +93,46 @@ func Ask[In, Out any](ctx context.Context, c *Client, question Question[In, Out]
 
 // AskEach asks each of a role's processes once, and leaves out those that do not answer.
 func AskEach[In, Out any](ctx context.Context, c *Client, question Question[In, Out], role string, in In) []Answer[Out] {
-	body, err := json.Marshal(in)
-	members, membersErr := c.members(ctx, role, time.Now().Add(-askAgainAfter))
-	if err != nil || membersErr != nil {
-		return nil
-	}
-	answers := make([]Answer[Out], len(members))
+	addresses, _ := c.Processes(ctx, role) // then there are none to ask
+	answers := make([]Answer[Out], len(addresses))
 	var asking sync.WaitGroup
-	for i, member := range members {
+	for i, address := range addresses {
 		asking.Go(func() {
-			text, err := c.post(ctx, member.Address, pathOf(Place{role, anyPartition}, string(question)), body)
-			if err == nil && json.Unmarshal(text, &answers[i].Value) == nil {
-				answers[i].Owner = member.Address
+			if value, err := AskProcess(ctx, c, question, role, address, in); err == nil {
+				answers[i] = Answer[Out]{value, address}
 			}
 		})
 	}
 	asking.Wait()
 	return slices.DeleteFunc(answers, func(answer Answer[Out]) bool { return answer.Owner == "" })
+}
+
+// Processes gives the URLs of those that have any of the roles, each once. While Kafka is away, they are the last that were known.
+func (c *Client) Processes(ctx context.Context, roles ...string) (addresses []string, err error) {
+	for _, role := range roles {
+		members, membersErr := c.members(ctx, role, time.Now().Add(-askAgainAfter))
+		if known := c.rosters[role].Load(); membersErr != nil && known != nil {
+			members = known.members
+		}
+		err = cmp.Or(err, membersErr)
+		for _, member := range members {
+			addresses = append(addresses, member.Address)
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses), err
+}
+
+// AskProcess asks once, at an address from [Client.Processes].
+func AskProcess[In, Out any](ctx context.Context, c *Client, question Question[In, Out], role, address string, in In) (out Out, err error) {
+	body, err := json.Marshal(in)
+	if err == nil {
+		body, err = c.post(ctx, address, pathOf(Place{role, anyPartition}, string(question)), body)
+	}
+	if err == nil {
+		err = json.Unmarshal(body, &out)
+	}
+	return out, err
 }
 
 func (c *Client) askOnce(ctx context.Context, place Place, path string, body []byte, since time.Time) (text []byte, owner string, err error) {

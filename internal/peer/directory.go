@@ -90,7 +90,7 @@ func candidates(members []cluster.Member, partition int32) []cluster.Member {
 
 // Roles lists those that are to be asked: the relay only if it has work here, or runs somewhere.
 func (c *Client) Roles(ctx context.Context) ([]string, error) {
-	if !c.needsRelay {
+	if !cluster.NeedsRelay(c.cfg.Current()) {
 		if members, err := c.members(ctx, cluster.Relay, time.Now().Add(-time.Second)); err != nil || len(members) == 0 {
 			return []string{cluster.Processor}, err
 		}

@@ -13,7 +13,9 @@ import (
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/pulse"
 	"github.com/ringonce/ringonce/internal/stream"
+	"github.com/ringonce/ringonce/internal/tally"
 )
 
 // Question is the name of something that can be asked with an In, and is answered with an Out.
@@ -21,11 +23,14 @@ type Question[In, Out any] string
 
 // The questions. A rolling upgrade mixes releases, so their documents only ever gain fields.
 const (
-	Summarize   Question[struct{}, Summary]                = "summary"
-	Timeline    Question[string, api.Timeline]             = "timeline"
-	ListLetters Question[api.LetterFilter, api.LetterPage] = "list"
-	FindLetters Question[Search, []api.Letter]             = "find"
-	Decide      Question[letters.Order, []api.Ruling]      = "decide"
+	Summarize Question[struct{}, Summary]    = "summary"
+	Timeline  Question[string, api.Timeline] = "timeline"
+	// TimelineOfKey takes the first half of an idempotency key.
+	TimelineOfKey Question[event.CallHash, api.Timeline]     = "timeline-of-key"
+	Tally         Question[tally.Days, []tally.Day]          = "tally"
+	ListLetters   Question[api.LetterFilter, api.LetterPage] = "list"
+	FindLetters   Question[Search, []api.Letter]             = "find"
+	Decide        Question[letters.Order, []api.Ruling]      = "decide"
 	// Verdict is for the processor, by the token in a record's header.
 	Verdict Question[string, api.Verdict] = "verdict"
 	// SetPause is for the relay. The answer says whether it knows the destination.
@@ -39,6 +44,8 @@ const (
 	TakeParcel Question[stream.Parcel, struct{}] = "parcel"
 	// Standbys is for each process, whatever it owns.
 	Standbys Question[struct{}, []api.Standby] = "standbys"
+	// Pulse is for each process, whatever its roles. It takes the time from which samples are wanted.
+	Pulse Question[time.Time, pulse.Record] = "pulse"
 )
 
 // Summary is a partition's part of the status. One that is not running has only its State, and Restore.
@@ -68,6 +75,9 @@ type Place struct {
 	Role      string
 	Partition int32
 }
+
+// AnyRole is in the path of a question to a process as a whole.
+const AnyRole = "process"
 
 // anyPartition is in the path of a question to a process.
 const anyPartition = -1

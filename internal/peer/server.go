@@ -11,8 +11,12 @@ import (
 	"time"
 
 	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/cluster"
+	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/letters"
+	"github.com/ringonce/ringonce/internal/pulse"
 	"github.com/ringonce/ringonce/internal/stream"
+	"github.com/ringonce/ringonce/internal/tally"
 )
 
 const maxQuestionBytes = 1 << 20
@@ -22,14 +26,17 @@ type Task interface {
 	stream.Task
 	letters.Executor
 	Letters() *letters.Book
-	Timeline(callSID string) (api.Timeline, error)
+	TimelineOf(hash event.CallHash, callSID string) (api.Timeline, error)
 }
 
 // Server answers for the partitions that one role of this process owns.
 type Server struct {
 	*http.ServeMux
-	role   string
+	role string
+	// member is nil in the server of a process as a whole.
 	member *stream.Member
+	// installation gives nil while Kafka has not been reached.
+	installation func(context.Context) *cluster.Installation
 }
 
 // terms are what a question's server demands of it.
@@ -42,8 +49,13 @@ type terms struct {
 // NewServer answers the questions that all roles share. secondApprover holds whatever the asker's own configuration says.
 func NewServer(role string, member *stream.Member, secondApprover bool) *Server {
 	s := &Server{ServeMux: http.NewServeMux(), role: role, member: member}
+	s.installation = func(context.Context) *cluster.Installation { return member.Installation() }
 	Serve(s, Summarize, s.summarize)
-	ServeInTask(s, Timeline, Task.Timeline)
+	ServeInTask(s, Timeline, func(t Task, callSID string) (api.Timeline, error) {
+		return t.TimelineOf(member.Installation().NewKeyer().Call(callSID), callSID)
+	})
+	ServeInTask(s, TimelineOfKey, func(t Task, hash event.CallHash) (api.Timeline, error) { return t.TimelineOf(hash, "") })
+	ServeInTask(s, Tally, func(t Task, days tally.Days) ([]tally.Day, error) { return t.Letters().Tally.Read(days) })
 	ServeInTask(s, ListLetters, func(t Task, filter api.LetterFilter) (api.LetterPage, error) { return t.Letters().List(filter) })
 	ServeInTask(s, FindLetters, func(t Task, search Search) ([]api.Letter, error) {
 		return t.Letters().Find(search.IDs, search.WithPayload)
@@ -57,6 +69,20 @@ func NewServer(role string, member *stream.Member, secondApprover bool) *Server 
 	Serve(s, CancelReplay, member.CancelReplay)
 	serveOn(s, Standbys, terms{maxQuestionBytes, true}, func(context.Context, int32, struct{}) ([]api.Standby, error) {
 		return member.Standbys(), nil
+	})
+	return s
+}
+
+// NewProcessServer answers what is asked of any process. It belongs under the [Prefix] of [AnyRole].
+func (c *Client) NewProcessServer(record func(ctx context.Context, since time.Time) pulse.Record) *Server {
+	s := &Server{ServeMux: http.NewServeMux(), role: AnyRole, installation: func(ctx context.Context) *cluster.Installation {
+		if conn, err := c.connect(ctx); err == nil {
+			return conn.Installation
+		}
+		return nil
+	}}
+	serveOn(s, Pulse, terms{maxQuestionBytes, true}, func(ctx context.Context, _ int32, since time.Time) (pulse.Record, error) {
+		return record(ctx, since), nil
 	})
 	return s
 }
@@ -143,7 +169,7 @@ func serveOn[In, Out any](s *Server, question Question[In, Out], terms terms, an
 }
 
 func (s *Server) authenticate(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, bool) {
-	installation := s.member.Installation()
+	installation := s.installation(r.Context())
 	if installation == nil {
 		http.Error(w, "it has not reached Kafka yet", http.StatusServiceUnavailable)
 		return nil, false

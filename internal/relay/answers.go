@@ -10,9 +10,8 @@ import (
 	"github.com/ringonce/ringonce/internal/peer"
 )
 
-// Timeline gives a call id's deliveries, each as an effect of its own, its operations, and their dead letters.
-func (t *task) Timeline(callSID string) (timeline api.Timeline, err error) {
-	hash := t.keyer.Call(callSID)
+// TimelineOf gives a call id's deliveries, each as an effect of its own, its operations, and their dead letters.
+func (t *task) TimelineOf(hash event.CallHash, _ string) (timeline api.Timeline, err error) {
 	prefix := append([]byte{deliveryPrefix}, hash[:]...)
 	var effects []api.Effect
 	scanErr := t.tx.Scan(prefix, after(prefix), func(key, value []byte) bool {
@@ -27,8 +26,8 @@ func (t *task) Timeline(callSID string) (timeline api.Timeline, err error) {
 		return timeline, err
 	}
 	timeline.Calls = []api.Call{{Effects: effects}}
-	timeline.Operations, scanErr = t.operationsOf(callSID)
-	timeline.DeadLetters, err = t.letters.OfCall(callSID)
+	timeline.Operations, scanErr = t.operationsOf(hash)
+	timeline.DeadLetters, err = t.letters.OfCall(hash)
 	return timeline, cmp.Or(err, scanErr)
 }
 

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sony/gobreaker/v2"
 	"golang.org/x/time/rate"
 
@@ -48,12 +47,12 @@ type gate struct {
 	latency time.Duration
 }
 
-func newGate(target *destination.Destination, partitions int, log *slog.Logger, registry prometheus.Registerer) *gate {
-	g := &gate{Destination: target, partitions: partitions, limiter: rate.NewLimiter(rate.Inf, 1), latency: claimAhead}
+func newGate(target *destination.Destination, tool *destination.Tool, partitions int, log *slog.Logger) *gate {
+	g := &gate{Destination: target, tool: tool, partitions: partitions, limiter: rate.NewLimiter(rate.Inf, 1), latency: claimAhead}
 	if target.Rate > 0 {
 		g.limiter = rate.NewLimiter(rate.Limit(target.Rate), 1)
 	}
-	g.metrics = newMetrics(registry, target.Name, g.status)
+	g.metrics = newMetrics(target.Name, g.status)
 	g.breaker = newBreaker(target, log, func() { g.change(func() {}) })
 	return g
 }

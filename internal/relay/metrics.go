@@ -8,18 +8,18 @@ import (
 
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/delivery"
-	"github.com/ringonce/ringonce/internal/destination"
-	"github.com/ringonce/ringonce/internal/operation"
 )
 
 // metrics are one destination's.
 type metrics struct {
+	registry  *prometheus.Registry
 	requests  map[delivery.Result]prometheus.Counter
 	seconds   prometheus.Histogram
 	delivered prometheus.Counter
 }
 
-func newMetrics(registry prometheus.Registerer, destination string, status func() api.Destination) *metrics {
+func newMetrics(destination string, status func() api.Destination) *metrics {
+	registry := prometheus.NewRegistry()
 	factory := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"destination": destination}, registry))
 	gauge := func(name, help string, labels prometheus.Labels, value func(api.Destination) float64) {
 		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, func() float64 { return value(status()) })
@@ -39,6 +39,7 @@ func newMetrics(registry prometheus.Registerer, destination string, status func(
 		return 0
 	})
 	m := &metrics{
+		registry:  registry,
 		requests:  map[delivery.Result]prometheus.Counter{},
 		seconds:   factory.NewHistogram(prometheus.HistogramOpts{Name: "ringonce_relay_request_seconds", Help: "Time for a destination to answer, or to fail to."}),
 		delivered: factory.NewCounter(prometheus.CounterOpts{Name: "ringonce_delivered_total", Help: "Effects that the destination has said that it has."}),
@@ -55,14 +56,8 @@ func (m *metrics) observe(result delivery.Result, took time.Duration) {
 	m.seconds.Observe(took.Seconds())
 }
 
-func newOperationMetrics(registry prometheus.Registerer, tools []*destination.Tool) *prometheus.CounterVec {
-	ended := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+func newOperationMetrics(registry prometheus.Registerer) *prometheus.CounterVec {
+	return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "ringonce_operations_total", Help: "Operations and cancellations that have ended.",
 	}, []string{"kind", "step", "state"})
-	for _, tool := range tools {
-		for _, state := range operation.FinalStates() {
-			ended.WithLabelValues(tool.Kind, "run", string(state))
-		}
-	}
-	return ended
 }

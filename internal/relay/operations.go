@@ -7,6 +7,7 @@ import (
 
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/delivery"
+	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/operation"
 )
 
@@ -91,8 +92,8 @@ func (t *task) findOperation(id operation.ID) (*api.OperationDetail, error) {
 }
 
 // operationsOf gives those that name a call. A timeline has no bodies.
-func (t *task) operationsOf(callSID string) (details []api.OperationDetail, err error) {
-	entries, err := t.register.under(t.register.operationsOf(callSID), t.tx.Now())
+func (t *task) operationsOf(call event.CallHash) (details []api.OperationDetail, err error) {
+	entries, err := t.register.under(namedCallKey(call), t.tx.Now())
 	for _, e := range entries {
 		detail, detailErr := t.detail(e)
 		if detail.Result = nil; detail.Cancel != nil {

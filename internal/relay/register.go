@@ -45,10 +45,9 @@ func resultKey(at place) []byte {
 	return appendOffset(append([]byte{resultPrefix}, at.subject[:]...), at.offset)
 }
 
-func (r *register) operationsOf(callSID string) []byte {
-	call := r.keyer.Call(callSID)
-	return append([]byte{namedCallPrefix}, call[:]...)
-}
+func namedCallKey(call event.CallHash) []byte { return append([]byte{namedCallPrefix}, call[:]...) }
+
+func (r *register) operationsOf(callSID string) []byte { return namedCallKey(r.keyer.Call(callSID)) }
 
 // read returns nil if there is none, and also returns one that has expired.
 func (r *register) read(keyHash event.SubjectID) (*entry, error) {

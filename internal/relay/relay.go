@@ -1,7 +1,7 @@
 // Package relay delivers the outbox's effects to their destinations, and runs
 // callers' operations at their tools, as one member of a consumer group.
 //
-// Reading the outbox never waits for a destination: each effect is copied to the
+// Reading the outbox waits for no one destination: each effect is copied to the
 // queue of every destination that takes it, in the partition's state. What always holds:
 //
 //  1. A call has one delivery in a queue that is scheduled or under way. When that ends, its earliest unfinished one follows.
@@ -18,14 +18,14 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
-	"github.com/ringonce/ringonce/internal/destination"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/letters"
 	"github.com/ringonce/ringonce/internal/peer"
@@ -34,45 +34,37 @@ import (
 
 // Relay is what the tasks of one process share.
 type Relay struct {
-	cfg    *config.Config
 	log    *slog.Logger
 	kafka  *cluster.Cluster
 	member *stream.Member
 	peers  *peer.Server
 	office *letters.Office
 
-	gates     []*gate    // of the destinations and then of the kinds, each in the order of their names
+	latest atomic.Pointer[setup]
+	// isNeeded is set once the configuration has had anything for a relay to do.
+	isNeeded  atomic.Bool
 	mailboxes []*mailbox // by partition
 
 	watchers   *watchers
 	operations *prometheus.CounterVec
 }
 
-// New takes a configuration that has destinations or kinds. It registers the relay's metrics, and does not connect.
+// New registers the relay's metrics, and does not connect.
 func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (*Relay, error) {
 	kafka, err := cluster.New(cfg)
 	if err != nil {
 		return nil, err
 	}
-	r := &Relay{cfg: cfg, log: log, kafka: kafka, watchers: &watchers{byKey: map[event.SubjectID][]chan struct{}{}}}
+	r := &Relay{log: log, kafka: kafka, watchers: &watchers{byKey: map[event.SubjectID][]chan struct{}{}}}
 	r.office = &letters.Office{Topic: kafka.Topics.Dead, Keep: cfg.Dedup.Window, Log: log, Metrics: letters.NewMetrics(registry)}
-	targets, err := destination.All(cfg)
+	r.operations = newOperationMetrics(registry)
+	first, err := r.newSetup(cfg, &setup{cfg: cfg})
 	if err != nil {
 		return nil, err
 	}
-	for _, target := range targets {
-		r.gates = append(r.gates, newGate(target, cfg.Kafka.Partitions, log, registry))
-	}
-	tools, err := destination.Tools(cfg)
-	if err != nil {
-		return nil, err
-	}
-	tools = slices.DeleteFunc(tools, func(tool *destination.Tool) bool { return tool.ReadOnly })
-	r.operations = newOperationMetrics(registry, tools)
-	for _, tool := range tools {
-		g := newGate(tool.Destination, cfg.Kafka.Partitions, log, registry)
-		g.tool, r.gates = tool, append(r.gates, g)
-	}
+	r.latest.Store(first)
+	r.isNeeded.Store(cluster.NeedsRelay(cfg))
+	registry.MustRegister(gateMetrics{r})
 	for range cfg.Kafka.Partitions {
 		r.mailboxes = append(r.mailboxes, newMailbox())
 	}
@@ -83,7 +75,7 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 			return r.open(installation.NewKeyer(), partition, tx, func(name string) int64 { return installation.StartOf(name, partition) })
 		},
 		Rehearse: func(installation *cluster.Installation, _ int32, tx *stream.Tx) (stream.Replayer, error) {
-			return &selector{Relay: r, tx: tx, keyer: installation.NewKeyer()}, nil
+			return &selector{Relay: r, setup: r.latest.Load(), tx: tx, keyer: installation.NewKeyer()}, nil
 		},
 	})
 	r.peers = peer.NewServer(cluster.Relay, r.member, cfg.Admin.SecondApprover)
@@ -94,10 +86,29 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 }
 
 // Run works until ctx ends, and then waits for the requests under way. Call it once.
-func (r *Relay) Run(ctx context.Context) error { return r.member.Run(ctx, r.kafka) }
+// It does not connect before the configuration has a destination or a kind.
+func (r *Relay) Run(ctx context.Context) error {
+	for !cluster.NeedsRelay(r.latest.Load().cfg.Current()) {
+		if !cluster.Pause(ctx, editsEvery) {
+			return nil
+		}
+	}
+	r.isNeeded.Store(true)
+	ctx, stop := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer stop()
+	following.Go(func() { r.followEdits(ctx) })
+	return r.member.Run(ctx, r.kafka)
+}
 
 // Ready is nil once the relay works on its first partitions. No destination has a say in it.
-func (r *Relay) Ready() error { return r.member.Ready() }
+func (r *Relay) Ready() error {
+	if !r.isNeeded.Load() {
+		return nil
+	}
+	return r.member.Ready()
+}
 
 // ServeHTTP answers the other processes.
 func (r *Relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -107,7 +118,7 @@ func (r *Relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 // Destinations says what waits in the partitions of this process.
 func (r *Relay) Destinations() []api.Destination {
 	var all []api.Destination
-	for _, g := range r.gates {
+	for _, g := range r.latest.Load().gates {
 		all = append(all, g.status())
 	}
 	return all

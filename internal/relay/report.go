@@ -39,7 +39,7 @@ func (t *task) note(e *entry, step *operation.Step, state operation.State, attem
 func (t *task) logReport() {
 	for i := range t.report.requests {
 		l := &t.report.requests[i]
-		if l.delivery.State == delivery.Delivered {
+		if l.delivery.State == delivery.Delivered && l.queue.gate != nil {
 			l.queue.gate.metrics.delivered.Inc()
 		}
 		t.log.LogAttrs(context.Background(), slog.LevelInfo, "request",

@@ -19,6 +19,7 @@ import (
 // selector decides what a resend does with each effect. It only reads, so a dry run is a selector alone.
 type selector struct {
 	*Relay
+	*setup
 	tx    transaction
 	keyer *event.Keyer
 

@@ -29,7 +29,7 @@ func (p *partition) resend(selection api.Selection) api.Figures {
 		return p.figures
 	}
 	p.now = p.now.Add(time.Millisecond)
-	dry := run(&selector{Relay: p.relay, tx: p, keyer: p.task.keyer})
+	dry := run(&selector{Relay: p.relay, setup: p.task.setup, tx: p, keyer: p.task.keyer})
 	require.Equal(p.t, dry, run(p.task))
 	p.commit()
 	return dry

@@ -38,6 +38,7 @@ type transaction interface {
 // task is the work on one partition.
 type task struct {
 	*Relay
+	*setup
 	partition int32
 	tx        transaction
 	keyer     *event.Keyer
@@ -62,8 +63,8 @@ type task struct {
 }
 
 func (r *Relay) open(keyer *event.Keyer, partition int32, tx transaction, startOf func(destination string) int64) (*task, error) {
-	t := &task{Relay: r, partition: partition, tx: tx, keyer: keyer, mailbox: r.mailboxes[partition]}
-	t.selector = &selector{Relay: r, tx: tx, keyer: keyer}
+	t := &task{Relay: r, setup: r.latest.Load(), partition: partition, tx: tx, keyer: keyer, mailbox: r.mailboxes[partition]}
+	t.selector = &selector{Relay: r, setup: t.setup, tx: tx, keyer: keyer}
 	t.register = t.newRegister()
 	var err error
 	if t.queues, err = t.readQueues(startOf); err != nil {
@@ -173,7 +174,11 @@ func (t *task) Finish() (time.Time, error) {
 	outcomes := t.mailbox.collect()
 	t.recorded = append(t.recorded, outcomes...)
 	for _, j := range outcomes {
-		if err := t.queueOf(j.destination).record(j, now); err != nil {
+		q := t.queueOf(j.destination)
+		if q == nil {
+			continue // its claim never committed, and its destination has gone since
+		}
+		if err := q.record(j, now); err != nil {
 			return time.Time{}, err
 		}
 	}

@@ -30,6 +30,8 @@ const (
 	// Unknown is that of a record whose source is not configured. Its own word
 	// for it is not used, so that a producer can't create metrics at will.
 	Unknown = "unknown"
+	// Drill is that of the drill's calls. No configured source can have the name.
+	Drill = "_drill"
 )
 
 // Source is one route by which events come.
@@ -43,7 +45,31 @@ type Source struct {
 	labels     map[string]json.RawMessage // by account
 	// accountsSign says that which secrets may sign depends on the body.
 	accountsSign bool
+	places       map[string]SecretPlace
 }
+
+// SecretPlace is where the configuration has a secret. Account is empty for the source's own, and Number counts from 1.
+type SecretPlace struct {
+	Account string
+	Number  int
+}
+
+// PlaceOf gives the first, if the secret stands in several.
+func (s *Source) PlaceOf(secret string) (SecretPlace, bool) {
+	place, ok := s.places[secret]
+	return place, ok
+}
+
+func (s *Source) place(account string, secrets []string) {
+	for i, secret := range secrets {
+		if _, taken := s.places[secret]; !taken {
+			s.places[secret] = SecretPlace{account, i + 1}
+		}
+	}
+}
+
+// DrillSecret signs the requests of the source [Drill].
+func DrillSecret(keyer *event.Keyer) string { return string(keyer.Sign([]byte(Drill))) }
 
 // Set is all the sources of one configuration. It is safe for concurrent use.
 type Set struct {
@@ -69,6 +95,10 @@ func NewSet(cfg *config.Config) *Set {
 		set.byName[name] = newSource(name, settings, cfg.Gateway.PublicURL)
 		set.byName[name].configured = true
 	}
+	set.byName[Drill] = newSource(Drill, config.Source{
+		Provider: twilio.Name, Tenant: "ringonce", Environment: event.DrillEnvironment, ReorderWait: cfg.Calls.ReorderWait,
+	}, cfg.Gateway.PublicURL)
+	set.byName[Drill].configured = true
 	set.fallback = cmp.Or(set.byName[cfg.Kafka.DefaultSource], unconfigured(Plain, native.Name))
 	return set
 }
@@ -76,7 +106,11 @@ func NewSet(cfg *config.Config) *Set {
 func newSource(name string, settings config.Source, publicURL string) *Source {
 	s := &Source{Name: name, Source: settings, provider: providerOf(settings, publicURL), labels: map[string]json.RawMessage{}}
 	s.redactor = redact.New(s.redactionRules())
-	for id, account := range s.Accounts {
+	s.places = map[string]SecretPlace{}
+	s.place("", s.Secrets)
+	for _, id := range slices.Sorted(maps.Keys(s.Accounts)) {
+		account := s.Accounts[id]
+		s.place(id, account.Secrets)
 		s.accountsSign = s.accountsSign || len(account.Secrets) > 0
 		if len(account.Labels) > 0 {
 			s.labels[id], _ = json.Marshal(account.Labels) // text can be encoded

@@ -116,7 +116,7 @@ func (p *producer) endHangingTransactions(ctx context.Context, id int64, epoch i
 			toCommit.Add(open.Topic, open.Partition)
 		default:
 			return fmt.Errorf("a transaction of %s at epoch %d hangs in partition %d of %s from offset %d, and Kafka no longer tells whether it committed; "+
-				"see \"Hanging transactions\" in docs/operating.md", p.id, open.ProducerEpoch, open.Partition, open.Topic, open.CurrentTxnStartOffset)
+				"see \"Hanging transactions\" in docs/runbook.md", p.id, open.ProducerEpoch, open.Partition, open.Topic, open.CurrentTxnStartOffset)
 		}
 	}
 	switch {

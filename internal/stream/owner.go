@@ -46,7 +46,9 @@ type owner struct {
 	// former outlives a term, because fencing makes Kafka forget it. It is nil once nothing hangs.
 	former *lastTransaction
 
-	state atomic.Int32
+	// endTerm ends the term under way in good order.
+	endTerm atomic.Pointer[context.CancelFunc]
+	state   atomic.Int32
 	// next is the input offset last committed, or -1 before it is known.
 	next atomic.Int64
 	// failures counts the terms that have ended since a batch last committed.
@@ -75,25 +77,37 @@ func isFinal(err error) bool {
 func (o *owner) keepRunning(ctx context.Context, groupClient *kgo.Client) error {
 	o.setState(stateRestoring)
 	err := o.runTerm(ctx)
-	for backoff := firstBackoff; ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
+	for backoff := firstBackoff; ctx.Err() == nil; {
 		if isFinal(err) {
 			return err
 		}
-		o.log.Warn("partition starts over", "error", err)
-		o.failures.Add(1)
-		o.setState(stateRestoring)
-		if !cluster.Pause(ctx, backoff) {
-			break
+		if o.setState(stateRestoring); err != nil {
+			o.log.Warn("partition starts over", "error", err)
+			if o.failures.Add(1); !cluster.Pause(ctx, backoff) {
+				break
+			}
+			backoff = min(2*backoff, maxBackoff)
 		}
 		if err = o.stillInGroup(ctx, groupClient); err != nil {
 			continue
 		}
 		began := time.Now()
 		if err = o.runTerm(ctx); time.Since(began) > time.Minute {
-			backoff = firstBackoff / 2
+			backoff = firstBackoff
 		}
 	}
 	return nil
+}
+
+// Reopen ends each partition's task as for a handover, and opens it anew.
+func (m *Member) Reopen() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, o := range m.owners {
+		if end := o.endTerm.Load(); end != nil {
+			(*end)()
+		}
+	}
 }
 
 func (o *owner) currentState() ownerState { return ownerState(o.state.Load()) }

@@ -43,8 +43,11 @@ type term struct {
 	replayID string
 }
 
-// runTerm returns when ctx ends or on the first error.
+// runTerm returns when ctx ends, at [Member.Reopen], or on the first error.
 func (o *owner) runTerm(ctx context.Context) (err error) {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	o.endTerm.Store(&end)
 	t := &term{owner: o, local: o.db.Partition(o.partition)}
 	defer t.close()
 	t.tx = &Tx{local: t.local, changelog: o.role.Changelog, partition: o.partition, clock: newWallClock(), inbox: &o.inbox, position: &t.position}

@@ -19,6 +19,7 @@ import (
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/destination"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/live"
 	"github.com/ringonce/ringonce/internal/operation"
 	"github.com/ringonce/ringonce/internal/peer"
 	"github.com/ringonce/ringonce/internal/provider"
@@ -27,7 +28,7 @@ import (
 // WithKeyer lends a Keyer to work, or fails if there is none by the deadline.
 type WithKeyer func(deadline time.Time, work func(*event.Keyer) error) error
 
-// Service is safe for concurrent use.
+// Service is that of one configuration. It is safe for concurrent use.
 type Service struct {
 	log       *slog.Logger
 	peers     *peer.Client
@@ -54,21 +55,39 @@ type caller struct {
 
 func (c *caller) mayCall(kind string) bool { return slices.Contains(c.Kinds, kind) }
 
-// New registers the metrics of operations' requests.
-func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer, peers *peer.Client, withKeyer WithKeyer) (*Service, error) {
-	s := &Service{log: log, peers: peers, withKeyer: withKeyer, maxBytes: int(cfg.Operations.MaxSize), kinds: map[string]*kind{}}
-	s.requests = promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+// Route adds the routes of operations, which follow the configuration's edits, and registers their metrics.
+func Route(routes *http.ServeMux, cfg *config.Config, log *slog.Logger, registry prometheus.Registerer, peers *peer.Client, withKeyer WithKeyer) {
+	requests := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "ringonce_operation_requests_total", Help: "Callers' requests about a kind, over HTTP and MCP.",
 	}, []string{"kind", "verb", "outcome"})
+	latest := live.New(cfg, func(cfg *config.Config) http.Handler {
+		s := &Service{log: log, peers: peers, withKeyer: withKeyer, maxBytes: int(cfg.Operations.MaxSize), kinds: map[string]*kind{}, requests: requests}
+		if err := s.add(cfg); err != nil {
+			log.Error("operations can't be served from a configuration that was not validated", "error", err)
+		}
+		return s.routes()
+	})
+	for _, pattern := range []string{startPath, readPath, cancelPath, "/mcp", "/mcp/{$}"} {
+		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { latest.Get().ServeHTTP(w, r) })
+	}
+}
+
+const (
+	startPath  = "/v1/operations/{kind}"
+	readPath   = startPath + "/{key}"
+	cancelPath = readPath + "/cancel"
+)
+
+func (s *Service) add(cfg *config.Config) error {
 	all, err := destination.Tools(cfg)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, tool := range all {
 		settings := cfg.Operations.Kinds[tool.Kind]
 		k := &kind{Tool: tool, description: settings.Description, slots: make(chan struct{}, tool.Concurrency)}
 		if k.schema, err = operation.CompileSchema(string(settings.Schema)); err != nil {
-			return nil, err
+			return err
 		}
 		for _, outcome := range []string{outcomeNew, outcomeReplayed, outcomeMismatch, outcomeRefused, outcomeUnavailable} {
 			s.requests.WithLabelValues(tool.Kind, string(peer.Start), outcome)
@@ -79,17 +98,16 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer, p
 		c := &caller{OperationClient: client}
 		c.mcp, s.callers = s.newMCP(c), append(s.callers, c)
 	}
-	return s, nil
+	return nil
 }
 
-// Route adds the service's routes.
-func (s *Service) Route(routes *http.ServeMux) {
-	routes.Handle("/v1/operations/{kind}", s.serve(http.MethodPost, peer.Start))
-	routes.Handle("/v1/operations/{kind}/{key}", s.serve(http.MethodGet, peer.Read))
-	routes.Handle("/v1/operations/{kind}/{key}/cancel", s.serve(http.MethodPost, peer.Cancel))
-	mcp := s.authenticated(func(w http.ResponseWriter, r *http.Request, c *caller) { c.mcp.ServeHTTP(w, r) })
-	routes.Handle("/mcp", mcp)
-	routes.Handle("/mcp/{$}", mcp)
+func (s *Service) routes() *http.ServeMux {
+	routes := http.NewServeMux()
+	routes.Handle(startPath, s.serve(http.MethodPost, peer.Start))
+	routes.Handle(readPath, s.serve(http.MethodGet, peer.Read))
+	routes.Handle(cancelPath, s.serve(http.MethodPost, peer.Cancel))
+	routes.Handle("/", s.authenticated(func(w http.ResponseWriter, r *http.Request, c *caller) { c.mcp.ServeHTTP(w, r) }))
+	return routes
 }
 
 func (s *Service) authenticated(serve func(http.ResponseWriter, *http.Request, *caller)) http.HandlerFunc {

@@ -1,0 +1,82 @@
+// Consume prints what to bill from the outbox, until it is interrupted.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+type effect struct {
+	ID      string `json:"id"`
+	Type    string `json:"type"`
+	Subject string `json:"subject"`
+	Data    struct {
+		duration
+		CorrectsType string    `json:"corrects_type"`
+		Old          *duration `json:"old"`
+	} `json:"data"`
+}
+
+type duration struct {
+	Seconds float64 `json:"duration_seconds"`
+}
+
+func main() {
+	brokers := flag.String("brokers", "127.0.0.1:9092", "with commas between")
+	name := flag.String("name", "ringonce", "the installation's")
+	flag.Parse()
+	if err := consume(*brokers, *name); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func consume(brokers, name string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(strings.Split(brokers, ",")...), kgo.ConsumerGroup("billing-example"), kgo.ConsumeTopics(name+".outbox"),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), // or it would bill effects that were rolled back
+		kgo.DisableAutoCommit(),
+	)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for {
+		fetches := client.PollFetches(ctx)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err := fetches.Err(); err != nil {
+			return err
+		}
+		for _, record := range fetches.Records() {
+			var e effect
+			if err := json.Unmarshal(record.Value, &e); err != nil {
+				return err
+			}
+			bill(&e)
+		}
+		if err := client.CommitUncommittedOffsets(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
+	}
+}
+
+// bill gets an effect again if this program crashes before its commit. So a real one stores the id with the charge, under a unique index.
+func bill(e *effect) {
+	switch {
+	case e.Type == "call.ended":
+		fmt.Printf("%s: charge %q for %g s\n", e.ID, e.Subject, e.Data.Seconds)
+	case e.Type == "call.corrected" && e.Data.CorrectsType == "call.ended" && e.Data.Old != nil:
+		fmt.Printf("%s: adjust %q by %+g s\n", e.ID, e.Subject, e.Data.Seconds-e.Data.Old.Seconds)
+	}
+}

@@ -1,0 +1,42 @@
+// The admin API. The token lasts as long as the tab.
+
+const tokenKey = 'ringonce-token';
+
+export const hasToken = () => sessionStorage.getItem(tokenKey) !== null;
+export const setToken = token => sessionStorage.setItem(tokenKey, token);
+export const dropToken = () => sessionStorage.removeItem(tokenKey);
+
+export class Problem extends Error {
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+async function call(method, path, body) {
+  const headers = hasToken() ? {Authorization: 'Bearer ' + sessionStorage.getItem(tokenKey)} : {};
+  let response;
+  try {
+    response = await fetch('v1/' + path, {method, headers, body: body && JSON.stringify(body), signal: AbortSignal.timeout(30_000)});
+  } catch {
+    throw new Problem(0, 'This process does not answer. The console of any other shows the same installation.');
+  }
+  const answer = await response.json().catch(() => null);
+  if (!response.ok || answer === null) {
+    throw new Problem(response.status, answer?.detail ?? `The answer was ${response.status}, and did not come from ringonce.`);
+  }
+  return answer;
+}
+
+export const get = (path, query) => call('GET', query ? `${path}?${new URLSearchParams(query)}` : path);
+export const post = (path, body) => call('POST', path, body);
+
+// find gives null for what is not there.
+export async function find(collection, id) {
+  try {
+    return await get(`${collection}/${encodeURIComponent(id)}`);
+  } catch (problem) {
+    if (problem.status === 404) return null;
+    throw problem;
+  }
+}

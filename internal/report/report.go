@@ -1,0 +1,81 @@
+// Package report turns the partitions' daily counts into rows by week or by day. It does no I/O.
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ringonce/ringonce/internal/api"
+	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/tally"
+)
+
+const week = 7
+
+// periods gives the latest first. That one ends today.
+func periods(terms api.ReportTerms, now time.Time) (all []tally.Days) {
+	today := tally.NumberOf(now)
+	first, length := today, tally.Number(1)
+	if terms.By == api.ByWeek {
+		first, length = today-tally.Number((now.UTC().Weekday()+week-time.Monday)%week), week
+	}
+	for range terms.Last {
+		all, first = append(all, tally.Days{First: first, Last: min(first+length-1, today)}), first-length
+	}
+	return all
+}
+
+// Needs gives the days that [Rows] reads.
+func Needs(terms api.ReportTerms, now time.Time) tally.Days {
+	all := periods(terms, now)
+	return tally.Days{First: all[len(all)-1].First - week, Last: all[0].Last}
+}
+
+// Rows leaves out an origin that has nothing in a period, and had nothing a week before.
+func Rows(terms api.ReportTerms, now time.Time, days []tally.Day) []api.ReportRow {
+	byOrigin := map[tally.Origin]map[tally.Number][]tally.Day{}
+	for _, d := range days {
+		if terms.Source != "" && d.Source != terms.Source {
+			continue
+		}
+		if byOrigin[d.Origin] == nil {
+			byOrigin[d.Origin] = map[tally.Number][]tally.Day{}
+		}
+		byOrigin[d.Origin][d.Number] = append(byOrigin[d.Origin][d.Number], d)
+	}
+	origins := slices.SortedFunc(maps.Keys(byOrigin), func(a, b tally.Origin) int {
+		return cmp.Or(cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Source, b.Source))
+	})
+	rows := []api.ReportRow{}
+	for i, period := range periods(terms, now) {
+		for _, origin := range origins {
+			row := api.ReportRow{
+				Start: period.First.Start().Format(time.DateOnly), Partial: i == 0, Source: origin.Source, Destination: origin.Destination,
+				Totals: total(byOrigin[origin], period.First, period.Last), WeekBefore: total(byOrigin[origin], period.First-week, period.Last-week),
+			}
+			if row.Rises = rises(&row.Totals, &row.WeekBefore); row.Events+row.Letters()+row.WeekBefore.Events+row.WeekBefore.Letters() > 0 {
+				rows = append(rows, row)
+			}
+		}
+	}
+	return rows
+}
+
+func total(days map[tally.Number][]tally.Day, first, last tally.Number) api.Totals {
+	t := api.Totals{DeadLetters: map[event.Reason]int64{}}
+	for number := first; number <= last; number++ {
+		for _, part := range days[number] {
+			for _, count := range part.Verdicts {
+				t.Events += count
+			}
+			t.Duplicates, t.Conflicts = t.Duplicates+part.Verdicts[event.VerdictDuplicate], t.Conflicts+part.Verdicts[event.VerdictConflict]
+			for reason, count := range part.Letters {
+				t.DeadLetters[reason] += count
+			}
+		}
+	}
+	t.DuplicateRate = float64(t.Duplicates) / float64(max(1, t.Events))
+	return t
+}

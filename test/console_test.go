@@ -1,0 +1,135 @@
+package test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// hostile would show, and would load a picture, if it were ever taken for HTML.
+const hostile = `<img src=x onerror="document.title='taken'">`
+
+func TestTheConsoleLeadsFromWhatIsWrongToItsCure(t *testing.T) {
+	billing, tool := newEndpoint(t, true), newBookings(t, true)
+	in := newInstallation(t, billing.as("billing", "types: [call.ended, call.corrected]"), tool.as("book"), clients("book"), setting{"admin.second_approver", "true"})
+	workers, gateway := in.run("processor,relay"), in.run("gateway")
+	b := openConsole(t, workers)
+	b.await("Sign in")
+	b.look("sign-in")
+	b.enter("#token", "wrong")
+	b.await("no user under admin.users has this token")
+	b.enter("#token", operatorToken)
+	b.await("ops-a, operator", "Events a second")
+	b.look("overview-empty")
+	b.visit("dead", "No dead letter waits")
+	b.look("dead-empty")
+	b.visit("report", "There were no events")
+
+	billing.react(func(got arrival) reaction {
+		if got.Subject == "CA1" {
+			return reaction{}
+		}
+		return reaction{status: http.StatusUnprocessableEntity, body: hostile}
+	})
+	gateway.send(append(wholeCall("CA1"), completed("CA1", 3, 42), completed("CA2", 0, 7), completed("CA3", 0, 7), completed(hostile, 0, 7))...)
+	key := gateway.postTwilio(completed("CA1", 3, 95)).receipt
+	booked := gateway.agent("book").with("Ringonce-Call-Sid", "CA1").start("k", dinner)
+	workers.awaitLetters(4)
+
+	b.visit("", "4 dead letters: 3 destination rejected, 1 key conflict", "conflict 0", "≤ ")
+	b.look("overview")
+	b.visit("partitions", "http://"+gateway.admin, "running")
+	b.look("partitions")
+	b.visit("report", "to billing", "11.1%", "More conflicts")
+	b.look("report")
+	for query, shows := range map[string]string{key: "The call of the key", booked.ID: "Result id", "CA1": "in conflict: ", hostile: "its letter", "CA0": "Nothing found"} {
+		b.visit("nowhere", "no such page")
+		b.enter("#search input", " "+query+" ")
+		b.await(shows)
+	}
+	b.visit("call/CA1", "delivered", "book")
+	b.look("timeline")
+
+	b.visit("dead", "Destination rejected at billing 3", "duration_seconds: 42 stands, then came 95", hostile)
+	b.look("dead")
+	b.click(`[data-reason=destination_rejected] tbody a`)
+	b.await("The start of the last answer", hostile)
+	b.look("letter")
+	assert.Equal(t, 1, evaluate[int](b, "document.images.length"), "only the logo")
+
+	billing.mend()
+	inBulk := func(action, outcome string) {
+		t.Helper()
+		b.visit("nowhere", "no such page")
+		b.visit("dead", "Destination rejected")
+		b.click(`[data-reason=destination_rejected] thead input`)
+		b.click(`[data-reason=destination_rejected] [data-action=` + action + `]`)
+		b.enter("dialog input", "billing is mended")
+		b.await(outcome)
+	}
+	inBulk("request", "3 dead letters requested.")
+	inBulk("approve", "3 dead letters not approved: admin.second_approver is on")
+	b.click("#user button")
+	b.enter("#token", secondToken)
+	b.await("ops-b")
+	inBulk("approve", "3 dead letters approved.")
+	billing.awaitCharges(4)
+
+	conflict := workers.awaitLetters(1)[0].ID
+	b.visit("letter/"+conflict, "The two sides")
+	b.look("conflict")
+	b.click("[data-action=discard]")
+	b.look("dialog")
+	b.enter("dialog input", "the first was right")
+	b.await("1 dead letter discarded.", "the first was right")
+	assert.Equal(t, "ops-b", workers.awaitLetter(conflict, "discarded", 1).History[0].Who)
+
+	b.visit("", "Destinations")
+	b.click("table button")
+	b.enter("dialog input", hostile)
+	b.await("billing was paused by ops-b", hostile)
+	assert.NotEqual(t, "taken", evaluate[string](b, "document.title"))
+
+	b.click("#user button")
+	b.enter("#token", viewerToken)
+	b.await("finance, viewer", "Destinations")
+	assert.Empty(t, b.text("main button"))
+	workers.kill()
+	b.await("This process does not answer")
+}
+
+func TestAnyProcessHasThePulseOfAllAndNoCookieIsAnAuthority(t *testing.T) {
+	in := newInstallation(t)
+	processor, gateways := in.run("processor"), []*process{in.run("gateway"), in.run("gateway")}
+	for i, gateway := range gateways {
+		gateway.send(completed("CA1", 0, 42), completed(fmt.Sprint("CA", i+2), 0, 42))
+	}
+	eventually(t, "both gateways' requests and their verdicts are counted", func() bool {
+		var requests, duplicates int
+		for _, point := range view[struct {
+			Points []struct {
+				Verdicts map[string]int
+				Requests int `json:"gateway_requests"`
+			}
+		}](gateways[0], "/v1/pulse?since=10m").Points {
+			requests, duplicates = requests+point.Requests, duplicates+point.Verdicts["duplicate"]
+		}
+		return requests == 4 && duplicates == 1
+	})
+
+	response, err := httpClient.Get("http://" + processor.admin + "/")
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	assert.Contains(t, response.Header.Get("Content-Security-Policy"), "frame-ancestors 'none'")
+	request, err := http.NewRequest(http.MethodPost, "http://"+processor.admin+"/v1/dead/discard", strings.NewReader("{}"))
+	require.NoError(t, err)
+	request.Header.Set("Cookie", "ringonce-token="+operatorToken)
+	response, err = httpClient.Do(request)
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	assert.Equal(t, http.StatusUnauthorized, response.StatusCode)
+}
