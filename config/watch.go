@@ -17,11 +17,17 @@ import (
 // lookEvery is how often the files are read. They must be the same twice, so that one which is being written is not taken.
 const lookEvery = time.Second
 
+// notAFile is among the digests if one is of a pipe or a terminal, which can be read only once.
+const notAFile = ""
+
 // digests are of files, by path. That of one which can't be read is zero.
 type digests map[string][sha256.Size]byte
 
 func (all digests) read(path string) ([]byte, error) {
 	content, err := os.ReadFile(filepath.Clean(path))
+	if info, statErr := os.Stat(path); statErr == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		all[notAFile] = [sha256.Size]byte{}
+	}
 	if all[path] = sha256.Sum256(content); err != nil {
 		all[path] = [sha256.Size]byte{}
 	}
@@ -51,6 +57,9 @@ func (c *Config) Current() *Config {
 // After each it calls report, with nil or with why the edit was not taken. Call it once.
 func (c *Config) Watch(ctx context.Context, report func(error)) {
 	if c.origin == nil {
+		return
+	}
+	if _, isReadOnce := c.origin.files[notAFile]; isReadOnce {
 		return
 	}
 	ticker := time.NewTicker(lookEvery)

@@ -1,3 +1,7 @@
+// Chromium's bindings take a minute to compile with the race detector, which has nothing to find in a page.
+
+//go:build !race
+
 package test
 
 import (

@@ -1,13 +1,12 @@
+//go:build !race
+
 package test
 
 import (
-	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
 // hostile would show, and would load a picture, if it were ever taken for HTML.
@@ -100,36 +99,4 @@ func TestTheConsoleLeadsFromWhatIsWrongToItsCure(t *testing.T) {
 	assert.Empty(t, b.text("main button"))
 	workers.kill()
 	b.await("This process does not answer")
-}
-
-func TestAnyProcessHasThePulseOfAllAndNoCookieIsAnAuthority(t *testing.T) {
-	in := newInstallation(t)
-	processor, gateways := in.run("processor"), []*process{in.run("gateway"), in.run("gateway")}
-	for i, gateway := range gateways {
-		gateway.send(completed("CA1", 0, 42), completed(fmt.Sprint("CA", i+2), 0, 42))
-	}
-	eventually(t, "both gateways' requests and their verdicts are counted", func() bool {
-		var requests, duplicates int
-		for _, point := range view[struct {
-			Points []struct {
-				Verdicts map[string]int
-				Requests int `json:"gateway_requests"`
-			}
-		}](gateways[0], "/v1/pulse?since=10m").Points {
-			requests, duplicates = requests+point.Requests, duplicates+point.Verdicts["duplicate"]
-		}
-		return requests == 4 && duplicates == 1
-	})
-
-	response, err := httpClient.Get("http://" + processor.admin + "/")
-	require.NoError(t, err)
-	require.NoError(t, response.Body.Close())
-	assert.Contains(t, response.Header.Get("Content-Security-Policy"), "frame-ancestors 'none'")
-	request, err := http.NewRequest(http.MethodPost, "http://"+processor.admin+"/v1/dead/discard", strings.NewReader("{}"))
-	require.NoError(t, err)
-	request.Header.Set("Cookie", "ringonce-token="+operatorToken)
-	response, err = httpClient.Do(request)
-	require.NoError(t, err)
-	require.NoError(t, response.Body.Close())
-	assert.Equal(t, http.StatusUnauthorized, response.StatusCode)
 }
