@@ -16,7 +16,7 @@ type front struct {
 
 // startFronts has both warm, and gives half of the gateway's top rate.
 func (in *installation) startFronts(round int, requests []request) (fronts []front, half float64) {
-	gateway, address, topic := in.startReady("gateway"), freeAddress(), in.createTopic(in.topic("bare-events"), in.partitions)
+	gateway, address, topic := in.startReady("gateway"), in.freeAddress(), in.createTopic(in.topic("bare-events"), in.partitions)
 	bare := in.launch(in.newDir(), in.self, "bare-handler", in.kafka.seeds, address, topic)
 	in.awaitReady(bare, address)
 	fronts = []front{{gateway.process, newLoad(gateway.gateway, requests), ours, in.topic("events")}, {bare, newLoad(address, requests), bareProducer, topic}}

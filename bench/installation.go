@@ -55,7 +55,7 @@ type instance struct {
 }
 
 func (in *installation) configure(dir string) *instance {
-	i := &instance{file: filepath.Join(dir, "ringonce.yaml"), gateway: freeAddress(), admin: freeAddress()}
+	i := &instance{file: filepath.Join(dir, "ringonce.yaml"), gateway: in.freeAddress(), admin: in.freeAddress()}
 	check(os.WriteFile(i.file, fmt.Appendf(nil, `
 name: %s
 data_dir: %s/data

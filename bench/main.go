@@ -51,9 +51,10 @@ type bench struct {
 	tuning   []string
 
 	*programs
-	kafka   *kafka
-	running []*process
-	results *results
+	kafka     *kafka
+	running   []*process
+	addresses []string
+	results   *results
 }
 
 // failure ends the run. It is raised as a panic, since every step of a measurement would only pass it on.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -113,10 +114,16 @@ func (b *bench) awaitReady(p *process, address string) {
 	})
 }
 
-func freeAddress() string {
+// freeAddress never gives one twice, as the system may before its taker listens.
+func (b *bench) freeAddress() string {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	check(listener.Close())
-	return listener.Addr().String()
+	defer listener.Close()
+	address := listener.Addr().String()
+	if slices.Contains(b.addresses, address) {
+		return b.freeAddress()
+	}
+	b.addresses = append(b.addresses, address)
+	return address
 }
 
 // countInLog is for a process that has stopped.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -46,11 +47,16 @@ func TestTheDemoNeedsNoConfiguration(t *testing.T) {
 	p.stop()
 }
 
+var (
+	firstPort  = rand.Int32N(10000)
+	portsGiven atomic.Int32
+)
+
 // freeAddress is below the ports that the system hands out, so it stays free between two runs.
 func freeAddress(t *testing.T) string {
 	t.Helper()
 	for range 100 {
-		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20000+rand.IntN(10000))); err == nil {
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20000+(firstPort+portsGiven.Add(1))%10000)); err == nil {
 			require.NoError(t, listener.Close())
 			return listener.Addr().String()
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/memory"
 	"github.com/ringonce/ringonce/internal/operation"
+	"github.com/ringonce/ringonce/internal/span"
 	"github.com/ringonce/ringonce/internal/wire"
 )
 
@@ -209,6 +210,9 @@ func (q *queue) save() {
 func (q *queue) status() api.Destination {
 	status := api.Destination{
 		Name: q.name, Configured: q.gate != nil, Paused: q.pause, WaitingSince: q.waitingSince, Deliveries: map[string]int64{},
+	}
+	if q.isBusy {
+		status.WaitingSince = span.Earliest(q.waitingSince, q.task.readUpTo) // for those still in the outbox
 	}
 	if q.pause != nil {
 		status.PausedPartitions = 1

@@ -21,7 +21,9 @@ const (
 
 const (
 	// plenty is how many deliveries make a queue busy.
-	plenty           = 100
+	plenty = 100
+	// patience is how long they may have been due. Past it the destination sets the pace, and the disk costs nothing.
+	patience         = 30 * time.Second
 	leastPayloadRoom = 256 << 10
 )
 
@@ -50,18 +52,27 @@ func (q *queue) finish(now time.Time) (wake time.Time, err error) {
 	q.save()
 	due, dueErr := q.due.first()
 	q.waitingSince, err = q.ages.first()
+	q.isBusy = works && q.hasPlenty(due, now)
 	q.account.update(q.status(), works && q.due.mayHave(now) && q.account.bytes.Load() < q.task.payloadRoom())
-	q.isBusy = works && q.due.mayHave(now) && q.counts[delivery.Pending] >= plenty && !q.gate.holdsBack()
 	if !works {
 		return time.Time{}, errors.Join(dueErr, err)
 	}
 	if due.After(now) {
 		wake = span.Earliest(wake, due)
+	} else if q.isBusy {
+		wake = span.Earliest(wake, due.Add(patience))
 	}
 	if !q.waitingSince.IsZero() {
 		wake = span.Earliest(wake, now.Add(max(q.policy.MaxAge-now.Sub(q.waitingSince), time.Second)))
 	}
 	return wake, errors.Join(dueErr, err)
+}
+
+// hasPlenty is never so for long enough that Kafka could delete an effect unread.
+func (q *queue) hasPlenty(firstDue, now time.Time) bool {
+	return q.counts[delivery.Pending] >= plenty && !q.gate.holdsBack() &&
+		!firstDue.After(now) && now.Sub(firstDue) < patience &&
+		now.Sub(q.task.readUpTo) < q.task.cfg.Kafka.OutboxRetention/4
 }
 
 // expire applies the age limit, also to deliveries that an open breaker has kept from any attempt.

@@ -50,6 +50,8 @@ type task struct {
 	queues []*queue
 	sweep  sweep
 	alarm  *time.Timer
+	// readUpTo is when the last effect that it has read was written.
+	readUpTo time.Time
 
 	// requests ends the requests that a handover has waited for long enough.
 	requests context.Context
@@ -141,6 +143,7 @@ func (t *task) IsBusy() bool {
 
 // Handle queues an effect for each destination that takes it.
 func (t *task) Handle(record *kgo.Record) error {
+	t.readUpTo = record.Timestamp
 	effect, err := t.read(record)
 	if err != nil {
 		return t.fileUnreadable(record, err)

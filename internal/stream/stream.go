@@ -61,7 +61,7 @@ type Resumer interface {
 // AtEnd is where a [Resumer] goes on that has no use for what was written before.
 const AtEnd = math.MaxInt64
 
-// Pacer is a task that would rather have its input in small bites, and none while it is busy. It gets one a second even so.
+// Pacer is a task that would rather have its input in small bites, and none while it is busy. It must wake when that may have changed.
 type Pacer interface {
 	IsBusy() bool
 }

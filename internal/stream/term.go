@@ -8,7 +8,6 @@ import (
 
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
-	"github.com/ringonce/ringonce/internal/span"
 	"github.com/ringonce/ringonce/internal/store"
 )
 
@@ -16,11 +15,8 @@ import (
 // has not caught up.
 const recheckPause = 100 * time.Millisecond
 
-// These are for a [Pacer].
-const (
-	pacedBite   = 384 << 10
-	longestHold = time.Second
-)
+// pacedBite is what a [Pacer] gets at once.
+const pacedBite = 384 << 10
 
 // term is one unbroken spell of ownership: one producer, from its fencing to its first error.
 type term struct {
@@ -36,8 +32,7 @@ type term struct {
 	// due is when, by this machine's clock, the task next needs CaughtUp.
 	due time.Time
 
-	live     *cluster.Reader
-	lastRead time.Time
+	live *cluster.Reader
 	// replay is nil unless the job replayID is under way.
 	replay   *cluster.Reader
 	replayID string
@@ -128,10 +123,11 @@ func (t *term) readBatch(ctx context.Context) error {
 	if err := t.adjustReplayReader(); err != nil {
 		return err
 	}
-	if t.live.IsHeld = false; t.replay != nil {
+	pacer, paces := t.task.(Pacer)
+	if t.live.IsHeld = t.replay == nil && paces && pacer.IsBusy(); t.replay != nil {
 		return t.readReplaying(ctx)
 	}
-	for until := span.Earliest(t.due, t.holdInput()); ctx.Err() == nil; {
+	for until := t.due; ctx.Err() == nil; {
 		records, woken, err := t.poll(ctx, t.live, until)
 		if err != nil {
 			return err
@@ -145,16 +141,6 @@ func (t *term) readBatch(ctx context.Context) error {
 		until = time.Now().Add(recheckPause)
 	}
 	return nil
-}
-
-// holdInput returns until when, or zero.
-func (t *term) holdInput() time.Time {
-	pacer, paces := t.task.(Pacer)
-	until := t.lastRead.Add(longestHold)
-	if t.live.IsHeld = paces && pacer.IsBusy() && time.Now().Before(until); !t.live.IsHeld {
-		return time.Time{}
-	}
-	return until
 }
 
 func (t *term) isDue() bool { return !t.due.IsZero() && !time.Now().Before(t.due) }
@@ -177,7 +163,6 @@ func (t *term) poll(ctx context.Context, reader *cluster.Reader, deadline time.T
 
 func (t *term) handle(records []*kgo.Record) error {
 	if len(records) > 0 {
-		t.lastRead = time.Now()
 		t.tx.clock.observe(records[len(records)-1].Timestamp)
 	}
 	return t.tx.feed(t.live, records, &t.position.next, t.task.Handle)

@@ -1,0 +1,31 @@
+package relay
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestTheOutboxWaitsOnlyWhileABacklogFlowsAndIsFarFromExpiring(t *testing.T) {
+	backlogAged := func(age time.Duration) *partition {
+		p, b := newPartition(t)
+		p.configure("billing" + b.settings("concurrency: 1"))
+		for i := range 2 * plenty {
+			p.publish(fmt.Sprint("CA", i))
+		}
+		p.now = p.now.Add(age)
+		p.commit()
+		return p
+	}
+
+	p := backlogAged(time.Hour)
+	assert.True(t, p.task.IsBusy())
+	assert.Equal(t, p.outbox[0].Timestamp, p.task.Destinations()[0].WaitingSince, "an alert must see what waits in the outbox")
+	p.now = p.now.Add(patience)
+	p.finish()
+	assert.False(t, p.task.IsBusy(), "a slow destination")
+
+	assert.False(t, backlogAged(p.cfg.Kafka.OutboxRetention/2).task.IsBusy(), "an old backlog")
+}
