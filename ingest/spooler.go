@@ -23,6 +23,8 @@ const (
 	// These bound one round of draining.
 	drainRecords = 2000
 	drainBytes   = 8 << 20
+	// distrustFor ends by itself, since a gateway that is not ready gets no request that could show a mended disk.
+	distrustFor = 30 * time.Second
 )
 
 // spooler sends records by way of the spool, from when Kafka first fails to
@@ -36,6 +38,8 @@ type spooler struct {
 
 	diverting atomic.Bool
 	appended  chan struct{}
+	// failedAt is when the disk last refused a write, in Unix seconds.
+	failedAt atomic.Int64
 }
 
 // openSpool also opens one that has been turned off, to drain it. Otherwise it then returns nil.
@@ -74,7 +78,7 @@ func (g *Gateway) spoolUsage() (usage spool.Usage) {
 
 func (s *spooler) hasRoom() bool {
 	usage, err := s.Usage()
-	return err == nil && usage.Bytes <= s.room
+	return err == nil && usage.Bytes <= s.room && time.Since(time.Unix(s.failedAt.Load(), 0)) > distrustFor
 }
 
 // store takes a publisher that is nil while Kafka has never answered.
@@ -89,6 +93,9 @@ func (s *spooler) store(p *publisher, deadline time.Time, records []*kgo.Record)
 		}
 	}
 	err := s.Append(records)
+	if err != nil && !errors.Is(err, spool.ErrFull) {
+		s.failedAt.Store(time.Now().Unix())
+	}
 	select {
 	case s.appended <- struct{}{}:
 	default:
