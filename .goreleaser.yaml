@@ -9,7 +9,7 @@ builds:
     goarch: [amd64, arm64]
     mod_timestamp: "{{.CommitTimestamp}}"
 archives:
-  - files: [LICENSE, README.md, CONTRIBUTING.md, docs/**/*, docs/*, deploy/**/*, deploy/*, examples/*.yaml, examples/*.jsonl]
+  - files: [LICENSE, README.md, CONTRIBUTING.md, docs, deploy, examples/*.yaml, examples/*.jsonl]
     wrap_in_directory: true
 checksum: {name_template: checksums.txt}
 changelog: {use: git}

@@ -66,7 +66,7 @@ func (t *Task) note(d *delivery, verdict event.Verdict, attempt uint64) {
 func (t *Task) Committed() {
 	now := t.clock.wall()
 	t.logDeliveries(now)
-	verdicts, effects := tally{}, tally{}
+	verdicts, effects := pairCounts{}, pairCounts{}
 	for i := range t.report.deliveries {
 		d := &t.report.deliveries[i]
 		verdicts.add(d.source, string(d.verdict))
@@ -92,15 +92,15 @@ func (t *Task) Committed() {
 	t.report = report{expected: len(t.report.deliveries) * 9 / 8} // a line holds on to its whole body
 }
 
-// tally counts by two labels. A batch has few pairs, and finding one in a metric costs ten times as much.
-type tally []counted
+// pairCounts is by two labels. A batch has few pairs, and finding one in a metric costs ten times as much.
+type pairCounts []counted
 
 type counted struct {
 	first, second string
 	count         float64
 }
 
-func (t *tally) add(first, second string) {
+func (t *pairCounts) add(first, second string) {
 	for i := range *t {
 		if c := &(*t)[i]; c.first == first && c.second == second {
 			c.count++
