@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -20,6 +21,9 @@ const (
 	noOffset = -1
 	// busyPause is the wait while the coordinator finishes the transaction before.
 	busyPause = 2 * time.Millisecond
+	// brokerPause is the default of add.partitions.to.txn.retry.backoff.ms.
+	brokerPause = 20 * time.Millisecond
+	markerPause = time.Millisecond
 	// requestBytes is small, because franz-go grows a buffer to that size step by step, and soon forgets it.
 	requestBytes = 256 << 10
 )
@@ -29,6 +33,8 @@ type producer struct {
 	*owner
 	client *kgo.Client
 	id     string
+	// endedAt is when its last transaction committed.
+	endedAt time.Time
 }
 
 // newProducer returns once every earlier producer of the partition is fenced,
@@ -80,6 +86,7 @@ func (p *producer) commit(ctx context.Context, records []*kgo.Record, groupOffse
 	// A shutdown waits for this rather than leave the outcome unknown.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), transactionTimeout)
 	defer cancel()
+	p.awaitMarkers(ctx)
 	if err := p.client.BeginTransaction(); err != nil {
 		return fmt.Errorf("begin a transaction: %w", err)
 	}
@@ -92,7 +99,18 @@ func (p *producer) commit(ctx context.Context, records []*kgo.Record, groupOffse
 	if err := p.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
+	p.endedAt = time.Now()
 	return nil
+}
+
+// awaitMarkers only saves time: a broker that gets records while the last transaction is still ending sits on them for brokerPause.
+func (p *producer) awaitMarkers(ctx context.Context) {
+	for p.kafka.TransactionsV2 && p.kafka.DescribesTransactions && time.Since(p.endedAt) < brokerPause {
+		described, err := kadm.NewClient(p.client).DescribeTransactions(ctx, p.id)
+		if err != nil || described[p.id].State != "PrepareCommit" || !cluster.Pause(ctx, markerPause) {
+			return
+		}
+	}
 }
 
 // produce checks every record, because Kafka commits a transaction even after one has failed.
