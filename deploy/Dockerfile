@@ -1,4 +1,4 @@
-# From the root of the repository: docker build -f deploy/Dockerfile -t ringonce .
+# From the root of the repository: docker build -f deploy/Dockerfile --build-arg VERSION="$(git describe --always)" -t ringonce .
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./

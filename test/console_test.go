@@ -43,9 +43,9 @@ func TestTheConsoleLeadsFromWhatIsWrongToItsCure(t *testing.T) {
 	b.look("overview")
 	b.visit("partitions", "http://"+gateway.admin, "running")
 	b.look("partitions")
-	b.visit("report", "to billing", "11.1%", "More conflicts")
+	b.visit("report", "to billing", "11.1%")
 	b.look("report")
-	for query, shows := range map[string]string{key: "The call of the key", booked.ID: "Result id", "CA1": "in conflict: ", hostile: "its letter", "CA0": "Nothing found"} {
+	for query, shows := range map[string]string{key: "The call of the key", booked.ID: "Result id", workers.keyHashOf(booked.ID): "Result id", "CA1": "in conflict: ", hostile: "its letter", "CA0": "Nothing found"} {
 		b.visit("nowhere", "no such page")
 		b.enter("#search input", " "+query+" ")
 		b.await(shows)
@@ -53,7 +53,7 @@ func TestTheConsoleLeadsFromWhatIsWrongToItsCure(t *testing.T) {
 	b.visit("call/CA1", "delivered", "book")
 	b.look("timeline")
 
-	b.visit("dead", "Destination rejected at billing 3", "duration_seconds: 42 stands, then came 95", hostile)
+	b.visit("dead", "Destination rejected at billing 3", "duration_seconds: 42 stood, then came 95", hostile)
 	b.look("dead")
 	b.click(`[data-reason=destination_rejected] tbody a`)
 	b.await("The start of the last answer", hostile)
@@ -79,7 +79,8 @@ func TestTheConsoleLeadsFromWhatIsWrongToItsCure(t *testing.T) {
 	billing.awaitCharges(4)
 
 	conflict := workers.awaitLetters(1)[0].ID
-	b.visit("letter/"+conflict, "The two sides")
+	b.visit("letter/"+conflict, "The two sides", "duration_seconds\t42\t95\t42")
+	assert.Equal(t, "Approve", b.text("button:disabled"), "nobody has requested it")
 	b.look("conflict")
 	b.click("[data-action=discard]")
 	b.look("dialog")
@@ -99,4 +100,10 @@ func TestTheConsoleLeadsFromWhatIsWrongToItsCure(t *testing.T) {
 	assert.Empty(t, b.text("main button"))
 	workers.kill()
 	b.await("This process does not answer")
+}
+
+func (p *process) keyHashOf(operationID string) string {
+	return view[struct {
+		KeyHash string `json:"key_hash"`
+	}](p, "/v1/operations/"+operationID).KeyHash
 }

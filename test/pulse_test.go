@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 func TestAnyProcessHasThePulseOfAllAndNoCookieIsAnAuthority(t *testing.T) {
@@ -40,4 +41,30 @@ func TestAnyProcessHasThePulseOfAllAndNoCookieIsAnAuthority(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
 	assert.Equal(t, http.StatusUnauthorized, response.StatusCode)
+}
+
+// awaitStatus waits until `ringonce status` says all of these, whatever its exit code.
+func (p *process) awaitStatus(texts ...string) {
+	p.t.Helper()
+	for _, text := range texts {
+		eventually(p.t, "the status says "+text, func() bool {
+			return strings.Contains(ringonce(p.t, "status", "--admin", p.admin, "--token", viewerToken).stdout, text)
+		})
+	}
+}
+
+func TestTheStatusNamesRefusalsAFailingDestinationAndAKafkaThatIsAway(t *testing.T) {
+	billing := newEndpoint(t, true)
+	in := newInstallation(t, billing.as("billing"), spoolOn)
+	proxy, throughProxy := in.proxied()
+	p := in.run(everyRole, throughProxy)
+	assert.Equal(t, 1, p.metric("ringonce_relay_needed"))
+	billing.refuseAll(http.StatusUnauthorized)
+	p.send(completed("CA1", 0, 42))
+	p.postForm("another-token", "/v1/hooks/voice", completed("CA2", 0, 42))
+	p.awaitStatus("Requests to voice that it refused in the last minute, for their signature or their size: 1.", ": the answer was 401")
+
+	proxy.setRule(func(kmsg.Key) fate { return cut })
+	p.send(completed("CA3", 0, 42))
+	p.awaitStatus("Kafka is away", "Events that are only in its spool: 1.")
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -46,7 +47,7 @@ func TestASecretIsRotatedWithoutARestartAndABadEditChangesNothing(t *testing.T) 
 	} {
 		edit()
 		assert.Equal(t, []int{204, 1}, []int{statusWith(newToken), p.metric("ringonce_config_stale")}, says)
-		assert.Contains(t, p.ask(viewerToken, http.MethodGet, "/v1/pulse", "").body, says)
+		p.awaitStatus(says)
 	}
 
 	in.reconfigure(p, setting{"sources.voice.secrets", "[" + newToken + "]"}, setting{"sources.voice.accounts." + account, "{tenant: acme}"},
@@ -74,15 +75,34 @@ func TestG6_DestinationsAndKindsAreEditedUnderWayAndNothingIsSentTwice(t *testin
 
 	in.reconfigure(p, billing.as("billing", "headers: {X-Key: rotated}"), crm.as("crm"), tool.as("book"), clients("book"))
 	eventually(t, "the edit is taken", func() bool { return len(p.logged(taken)) == 2 })
+	assert.Equal(t, "200 succeeded bk_1", p.agent("book").start("k", dinner).brief(), "nothing waits for billing's answers")
 	open()
 	assert.Equal(t, want, billing.awaitCharges(50))
 	later := in.endCalls(51, 60)
 	assert.Equal(t, later, crm.awaitCharges(10), "a new destination starts from now")
-	assert.Equal(t, "200 succeeded bk_1", p.agent("book").start("k", dinner).brief())
 	sent := billing.awaitRequests(60)
 	p.awaitQuiet()
 	assert.Len(t, billing.received(), 60)
 	assert.Equal(t, "rotated", sent[59].header.Get("X-Key"))
+	assert.Empty(t, in.deadLetters())
+}
+
+func TestG11_ARequestOutlastsTheRemovalOfItsDestination(t *testing.T) {
+	billing, crm := newEndpoint(t, true), newEndpoint(t, true)
+	in := newInstallation(t, crm.as("crm"))
+	p := in.run(everyRole, billing.as("billing"))
+	wait, open := latch(t)
+	billing.react(func(arrival) reaction { return reaction{status: http.StatusServiceUnavailable, then: wait} })
+	want := in.endCalls(1, 1)
+	billing.awaitRequests(1)
+
+	in.reconfigure(p)
+	p.awaitStatus("not in the configuration")
+	open()
+	eventually(t, "its answer is recorded", func() bool { return strings.Contains(p.do("call", "CA1"), "retry_wait, 1 request") })
+	billing.mend()
+	in.reconfigure(p, billing.as("billing"))
+	assert.Equal(t, want, billing.awaitCharges(1))
 	assert.Empty(t, in.deadLetters())
 }
 

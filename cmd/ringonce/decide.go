@@ -35,10 +35,13 @@ type decision struct {
 	preview []api.Letter
 	// unknown counts the letters that a filter passed over.
 	unknown int
+	// keys are those of the conflicts, and rivals counts the ones whose key another has.
+	keys   map[string]bool
+	rivals int
 }
 
 func newDecision(action api.Action, short string) *cobra.Command {
-	d := &decision{action: action, causes: map[string]int{}}
+	d := &decision{action: action, causes: map[string]int{}, keys: map[string]bool{}}
 	cmd := &cobra.Command{Use: string(action) + " ID... | FILTER", Short: short}
 	addFilterFlags(cmd)
 	cmd.Flags().BoolVar(&d.all, "all", false, "every letter that waits for a decision")
@@ -115,7 +118,11 @@ func (d *decision) consider(l *api.Letter, askedFor bool) error {
 	if !l.NeedsRound(d.action) { // which only the user may name
 		ref.Round = cmp.Or(d.round, l.Round)
 	}
-	d.plan = append(d.plan, ref)
+	if d.plan = append(d.plan, ref); d.keys[l.IdempotencyKey] {
+		d.rivals++
+	} else if l.Reason == event.KeyConflict && d.action == api.Approve {
+		d.keys[l.IdempotencyKey] = true
+	}
 	if d.causes[l.Origin()]++; len(d.preview) < previewLetters {
 		d.preview = append(d.preview, *l)
 	}
@@ -138,6 +145,9 @@ func (d *decision) describePlan() string {
 	}
 	if d.unknown > 0 {
 		fmt.Fprintf(&text, "This leaves out %d whose outcome is unknown. To decide those, give --reason %s.\n", d.unknown, event.OutcomeUnknown)
+	}
+	if d.rivals > 0 {
+		fmt.Fprintf(&text, "Conflicts about the same event as another here: %d. Each gives a correction, and the last then stands.\n", d.rivals)
 	}
 	if len(d.plan) == 0 {
 		text.WriteString("There is nothing to " + string(d.action) + ".\n")

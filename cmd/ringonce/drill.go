@@ -69,12 +69,18 @@ func passLine(r *drill.Result) string {
 	line := func(holds bool, name, got, want string) {
 		fmt.Fprintf(&text, "%s  %-26s %-18s must be %s\n", map[bool]string{true: "pass", false: "FAIL"}[holds], name, got, want)
 	}
-	line(r.DuplicateBilling == 0 && !r.Unjudged, "duplicate billing effects", fmt.Sprint(r.DuplicateBilling), "0")
+	duplicates := fmt.Sprint(r.DuplicateBilling)
+	if r.Unjudged {
+		duplicates = "not known yet"
+	}
+	line(r.DuplicateBilling == 0 && !r.Unjudged, "duplicate billing effects", duplicates, "0")
 	line(r.MissingEffects == 0, "missing effects", fmt.Sprint(r.MissingEffects), "0")
 	line(r.ConflictsDetected == r.ConflictsSent, "conflicts detected", fmt.Sprintf("%d%% (%d of %d)", 100*r.ConflictsDetected/r.ConflictsSent, r.ConflictsDetected, r.ConflictsSent), "100%")
 	line(r.IsFastEnough(), "2xx p99", fmt.Sprintf("%.1f ms", r.P99), fmt.Sprintf("at most %d ms", drill.SlowestP99.Milliseconds()))
 	if r.Unjudged {
 		text.WriteString("\nThe processor had not read all the copies in time, so a duplicate could still come. See `ringonce status`, or raise --wait.\n")
+	} else if r.MissingEffects == drill.EffectsPerCall*r.Calls {
+		text.WriteString("\nNot one event has reached Kafka. Is --gateway this installation's, and is its spool draining?\n")
 	}
 	return text.String()
 }

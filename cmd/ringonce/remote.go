@@ -54,7 +54,7 @@ func (r *remote) locate() (err error) {
 	if r.URL = strings.TrimSpace(cmp.Or(r.URL, os.Getenv("RINGONCE_ADMIN"))); r.URL == "" {
 		cfg, err := loadConfig(r.cmd)
 		if err != nil {
-			return err
+			return fmt.Errorf("%w\nwith --admin URL, this command needs no file", err)
 		}
 		r.URL = reachable(cfg.Admin.Listen)
 	}
@@ -75,7 +75,7 @@ func readURL(flag, text, example string) (string, error) {
 	if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
 		text = "http://" + text
 	}
-	if parsed, err := url.Parse(text); err != nil || parsed.Hostname() == "" {
+	if parsed, err := url.Parse(text); err != nil || parsed.Hostname() == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
 		return "", fmt.Errorf("%s is not a URL; write it like %s", flag, example)
 	}
 	return strings.TrimRight(text, "/"), nil

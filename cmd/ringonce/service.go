@@ -83,6 +83,12 @@ func newService(cfg *config.Config, roles []string, isDev bool, log *slog.Logger
 			return nil, err
 		}
 	}
+	s.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "ringonce_relay_needed", Help: "1 if the configuration has a destination or a kind."}, func() float64 {
+		if cluster.NeedsRelay(cfg.Current()) {
+			return 1
+		}
+		return 0
+	}))
 	s.reloader = newReloader(s)
 	s.api, err = admin.NewAPI(cfg, isDev, log)
 	return s, err
@@ -171,7 +177,7 @@ func (s *service) takePulse(ctx context.Context, work *errgroup.Group, routes *h
 		})
 	}
 	routes.Handle(peer.Prefix(peer.AnyRole), s.api.ProcessServer(func(ctx context.Context, since time.Time) pulse.Record {
-		process := api.Process{Version: thisBuild().Version}
+		process := api.Process{Version: thisBuild().Version, Problems: recorder.Problems()}
 		if refusal := *s.reloader.refusal.Load(); refusal != "" {
 			process.Problems = append(process.Problems, "An edit of the configuration was not taken: "+refusal)
 		}

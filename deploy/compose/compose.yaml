@@ -32,6 +32,7 @@ services:
     read_only: true
     tmpfs: [/tmp]
     cap_drop: [ALL]
+    healthcheck: {test: [CMD, ringonce, status], interval: 5s, timeout: 10s, start_period: 2m}
     restart: unless-stopped
     stop_grace_period: 45s
 

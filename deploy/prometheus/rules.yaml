@@ -63,6 +63,13 @@ groups:
         annotations:
           summary: "Gateways run, and no processor does."
           runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncenoprocessor
+      - alert: RingonceNoRelay
+        expr: max by (job) (ringonce_relay_needed) == 1 unless count by (job) (ringonce_partition_state{role="relay"})
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "There are destinations, and no relay runs."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncenorelay
       - alert: RingonceLagging
         expr: sum by (job, role) (ringonce_lag_records) > 10000
         for: 10m

@@ -102,6 +102,18 @@ tests:
             exp_annotations: {summary: "Gateways run, and no processor does.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncenoprocessor"}
   - interval: 1m
     input_series:
+      - {series: 'ringonce_relay_needed{job="ringonce"}', values: '1x40'}
+      - {series: 'ringonce_relay_needed{job="quiet"}', values: '1x40'}
+      - {series: 'ringonce_relay_needed{job="outbox-only"}', values: '0x40'}
+      - {series: 'ringonce_partition_state{job="quiet",role="relay",state="running"}', values: '1x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceNoRelay
+        exp_alerts:
+          - exp_labels: {job: ringonce, severity: page}
+            exp_annotations: {summary: "There are destinations, and no relay runs.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncenorelay"}
+  - interval: 1m
+    input_series:
       - {series: 'ringonce_lag_records{job="ringonce",role="processor",partition="0"}', values: '6000x40'}
       - {series: 'ringonce_lag_records{job="ringonce",role="processor",partition="1"}', values: '6000x40'}
       - {series: 'ringonce_lag_records{job="ringonce",role="relay",partition="0"}', values: '4000x40'}

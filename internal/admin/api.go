@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -80,7 +81,13 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.routes.Serve
 
 // ProcessServer answers the other processes' questions about this one.
 func (a *API) ProcessServer(record func(ctx context.Context, since time.Time) pulse.Record) http.Handler {
-	return a.peers.NewProcessServer(record)
+	return a.peers.NewProcessServer(func(ctx context.Context, since time.Time) pulse.Record {
+		told := record(ctx, since)
+		if err := a.peers.Ping(ctx); err != nil {
+			told.Process.Problems = slices.Insert(told.Process.Problems, 0, "Kafka is away, so no effect is made or delivered: "+err.Error())
+		}
+		return told
+	})
 }
 
 // Close drops the API's connections.

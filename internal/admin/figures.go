@@ -33,13 +33,17 @@ func (a *API) report(r *request) (api.Report, error) {
 	return api.Report{By: terms.By, Rows: report.Rows(terms, now, days), Unavailable: missing}, nil
 }
 
-// pulse goes on with the processes that were last known while Kafka is away, since that is when it is needed.
 func (a *API) pulse(r *request) (api.Pulse, error) {
 	since, _, err := span.ParsePeriod(r.URL.Query().Get("since"), "", time.Now())
 	if err != nil {
 		return api.Pulse{}, problem(http.StatusBadRequest, "since: %v", err)
 	}
-	briefly, cancel := context.WithTimeout(r.Context(), readWithin/3)
+	return a.pulseSince(r.Context(), since)
+}
+
+// pulseSince goes on with the processes that were last known while Kafka is away, since that is when it is needed.
+func (a *API) pulseSince(ctx context.Context, since time.Time) (api.Pulse, error) {
+	briefly, cancel := context.WithTimeout(ctx, readWithin/3)
 	defer cancel()
 	addresses, err := a.peers.Processes(briefly, cluster.Gateway, cluster.Processor, cluster.Relay)
 	if err != nil && len(addresses) == 0 {
@@ -50,8 +54,8 @@ func (a *API) pulse(r *request) (api.Pulse, error) {
 	for i, address := range addresses {
 		asking.Go(func() {
 			var err error
-			if records[i], err = peer.AskProcess(r.Context(), a.peers, peer.Pulse, peer.AnyRole, address, since); err != nil {
-				records[i].Process.Problems = []string{"It does not answer, so the charts lack its part: " + err.Error()}
+			if records[i], err = peer.AskProcess(ctx, a.peers, peer.Pulse, peer.AnyRole, address, since); err != nil {
+				records[i].Process.Problems = []string{"It does not answer: " + err.Error()}
 			}
 			records[i].Process.Address = address
 		})

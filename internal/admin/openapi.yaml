@@ -336,6 +336,7 @@ components:
       type: object
       required: [partitions, destinations, dead_letters]
       properties:
+        processes: {$ref: "#/components/schemas/Pulse/properties/processes"}
         partitions:
           type: array
           items:
@@ -422,6 +423,7 @@ components:
           properties: {time: {$ref: "#/components/schemas/Time"}, who: {type: string}, why: {type: string}}
         paused_partitions: {type: integer}
         breaker_open: {type: boolean}
+        last_failure: {type: string, description: "What came of a process's latest request, if that failed and deliveries wait."}
         deliveries: {$ref: "#/components/schemas/Counts"}
         waiting_since: {$ref: "#/components/schemas/Time"}
     Timeline:

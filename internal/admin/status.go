@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ringonce/ringonce/internal/api"
 	"github.com/ringonce/ringonce/internal/cluster"
@@ -21,14 +22,16 @@ func (a *API) status(r *request) (api.Status, error) {
 	}
 	var faults []api.Fault
 	standbys := make([][]peer.Answer[[]api.Standby], len(roles))
+	var now api.Pulse
 	var asking sync.WaitGroup
+	asking.Go(func() { now, _ = a.pulseSince(r.Context(), time.Now()) }) // the partitions say the same
 	asking.Go(func() { faults = a.peers.Faults(r.Context()) })
 	for i, role := range roles {
 		asking.Go(func() { standbys[i] = peer.AskEach(r.Context(), a.peers, peer.Standbys, role, struct{}{}) })
 	}
 	status := a.statusOf(r.Context(), roles...)
 	asking.Wait()
-	status.Faults = faults
+	status.Faults, status.Processes = faults, now.Processes
 	for i, answers := range standbys {
 		slices.SortFunc(answers, func(a, b peer.Answer[[]api.Standby]) int { return cmp.Compare(a.Owner, b.Owner) })
 		for _, answer := range answers {

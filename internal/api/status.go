@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/ringonce/ringonce/internal/event"
@@ -9,6 +10,7 @@ import (
 
 // Status is the whole installation.
 type Status struct {
+	Processes    []Process     `json:"processes,omitempty"`
 	Partitions   []Partition   `json:"partitions"`
 	Destinations []Destination `json:"destinations"`
 	// DeadLetters counts those that are not closed.
@@ -79,6 +81,8 @@ type Destination struct {
 	PausedPartitions int    `json:"paused_partitions,omitempty"`
 	// BreakerOpen says that at least one process holds its requests back.
 	BreakerOpen bool `json:"breaker_open"`
+	// LastFailure is what came of a process's latest request, if that failed. It has no word of the destination's.
+	LastFailure string `json:"last_failure,omitempty"`
 	// Deliveries counts those that are not finished, by state.
 	Deliveries map[string]int64 `json:"deliveries"`
 	// WaitingSince is of the oldest effect that is not held up by a dead letter.
@@ -99,6 +103,7 @@ func (d *Destination) Add(part Destination) {
 	if d.PausedPartitions += part.PausedPartitions; d.Paused == nil {
 		d.Paused = part.Paused
 	}
+	d.LastFailure = cmp.Or(d.LastFailure, part.LastFailure)
 	for state, count := range part.Deliveries {
 		d.Deliveries[state] += count
 	}

@@ -135,7 +135,7 @@ const NewInstallation = "start a new installation under another `name`, as docs/
 func (c *Cluster) checkMeta(report *Report) {
 	m := report.installation.meta
 	if m == nil {
-		report.add(SeverityError, c.Topics.Meta, "there is no installation under this name", "run `ringonce topics create`")
+		report.add(SeverityError, c.Topics.Meta, "there is no installation under this name", "run `ringonce topics create`, or give the first `ringonce run` a few seconds")
 		return
 	}
 	if m.Partitions != c.cfg.Kafka.Partitions {

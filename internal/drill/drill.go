@@ -20,8 +20,10 @@ import (
 
 const (
 	// SlowestP99 is the pass line for the answers.
-	SlowestP99  = 300 * time.Millisecond
-	callsAtOnce = 4
+	SlowestP99 = 300 * time.Millisecond
+	// EffectsPerCall are its start, its ringing, its answer and its end.
+	EffectsPerCall = 4
+	callsAtOnce    = 4
 )
 
 // Options say where to send how much.

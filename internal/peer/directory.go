@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,7 +13,10 @@ import (
 	"github.com/ringonce/ringonce/internal/cluster"
 )
 
-const lookUpWithin = 5 * time.Second
+const (
+	lookUpWithin = 5 * time.Second
+	pingWithin   = 2 * time.Second
+)
 
 // connection is made at the first question, so a process that is never asked pays nothing.
 type connection struct {
@@ -75,9 +79,25 @@ func (c *Client) members(ctx context.Context, role string, since time.Time) ([]c
 		members, err := conn.Members(ctx, conn.client, role)
 		if err == nil {
 			c.rosters[role].Store(&roster{members, time.Now()})
+		} else {
+			err = cmp.Or(c.Ping(c.open), err) // which says more
 		}
 		return members, err
 	})
+}
+
+// Ping says why Kafka can't be reached, if it can't.
+func (c *Client) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, pingWithin)
+	defer cancel()
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	if err := conn.client.Ping(ctx); err != nil {
+		return c.kafka.Unreachable(err)
+	}
+	return nil
 }
 
 // candidates is the partition's owner, or every member while the group rebalances.

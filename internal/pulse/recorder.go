@@ -4,6 +4,8 @@ package pulse
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -27,6 +29,9 @@ type Sample struct {
 	api.Point
 	// Within counts the gateway's answers that took no longer than each number of milliseconds.
 	Within map[int64]int64 `json:"within,omitempty"`
+	// Only its own process needs these. refused counts the requests that got a 401 or a 413, by source.
+	refused map[string]int64
+	spooled int64
 }
 
 // Record is what a process tells of itself.
@@ -38,7 +43,7 @@ type Record struct {
 func newSample(at time.Time) Sample {
 	return Sample{api.Point{
 		Time: at, Verdicts: map[event.Verdict]int64{}, Delivered: map[string]int64{}, Lag: map[string]int64{}, Waiting: map[string]int64{},
-	}, map[int64]int64{}}
+	}, map[int64]int64{}, map[string]int64{}, 0}
 }
 
 // Recorder is safe for concurrent use.
@@ -76,6 +81,21 @@ func (r *Recorder) Since(since time.Time) []Sample {
 	return slices.DeleteFunc(slices.Clone(r.samples), func(s Sample) bool { return !s.Time.After(since) })
 }
 
+// Problems says what the last minute shows to be wrong at this process's gateway.
+func (r *Recorder) Problems() (problems []string) {
+	recent, refused := r.Since(time.Now().Add(-time.Minute)), map[string]int64{}
+	if last := len(recent) - 1; last >= 0 && recent[last].spooled > 0 {
+		problems = append(problems, fmt.Sprintf("Events that are only in its spool: %d. Keep its disk until they have gone to Kafka.", recent[last].spooled))
+	}
+	for _, s := range recent {
+		addTo(refused, s.refused)
+	}
+	for _, name := range slices.Sorted(maps.Keys(refused)) {
+		problems = append(problems, fmt.Sprintf("Requests to %s that it refused in the last minute, for their signature or their size: %d. Senders don't repeat those; its log says why.", name, refused[name]))
+	}
+	return problems
+}
+
 // read gives the counts since the process began.
 func (r *Recorder) read(at time.Time) Sample {
 	s := newSample(at)
@@ -107,9 +127,13 @@ func (s *Sample) take(name string, metric *dto.Metric) {
 	case "ringonce_delivered_total":
 		s.Delivered[label(metric, "destination")] += value
 	case "ringonce_gateway_requests_total":
-		if strings.HasPrefix(label(metric, "code"), "5") {
+		if code, name := label(metric, "code"), label(metric, "source"); strings.HasPrefix(code, "5") {
 			s.Failures += value
+		} else if (code == "401" || code == "413") && name != source.Unknown {
+			s.refused[name] += value
 		}
+	case "ringonce_spool_records":
+		s.spooled = value
 	case "ringonce_gateway_request_seconds":
 		s.Requests += int64(metric.GetHistogram().GetSampleCount())
 		for _, bucket := range metric.GetHistogram().GetBucket() {
@@ -127,6 +151,7 @@ func (s *Sample) take(name string, metric *dto.Metric) {
 func (s *Sample) since(before *Sample) Sample {
 	change := *s
 	change.Requests, change.Failures = s.Requests-before.Requests, s.Failures-before.Failures
+	change.refused = increases(s.refused, before.refused)
 	change.Verdicts, change.Delivered, change.Within = increases(s.Verdicts, before.Verdicts), increases(s.Delivered, before.Delivered), increases(s.Within, before.Within)
 	return change
 }

@@ -15,9 +15,12 @@ func (t *task) TimelineOf(hash event.CallHash, _ string) (timeline api.Timeline,
 	prefix := append([]byte{deliveryPrefix}, hash[:]...)
 	var effects []api.Effect
 	scanErr := t.tx.Scan(prefix, after(prefix), func(key, value []byte) bool {
+		name, at := splitDeliveryKey(key)
+		if operation.IsDestination(name) {
+			return true // the hash is that of an operation's key
+		}
 		var d *delivery.Delivery
 		if d, err = delivery.Decode(value); err == nil {
-			name, at := splitDeliveryKey(key)
 			effects = append(effects, api.Effect{ID: d.Effect.String(), Type: d.Type, Deliveries: []api.Delivery{t.queueOf(name).show(at, d)}})
 		}
 		return err == nil
@@ -66,6 +69,9 @@ func (t *task) Destinations() []api.Destination {
 	for _, q := range t.queues {
 		if q.gate != nil || q.hasUnfinished() {
 			status := q.status()
+			if q.gate != nil && status.Deliveries[delivery.RetryWait.String()]+status.Deliveries[delivery.Sending.String()] > 0 {
+				status.LastFailure = q.gate.lastFailure()
+			}
 			status.BreakerOpen = q.gate != nil && q.gate.holdsBack()
 			all = append(all, status)
 		}

@@ -45,6 +45,8 @@ type gate struct {
 	onWire   int
 	// latency is a moving average.
 	latency time.Duration
+	// failure is the latest request's, or empty.
+	failure string
 }
 
 func newGate(target *destination.Destination, tool *destination.Tool, partitions int, log *slog.Logger) *gate {
@@ -158,6 +160,9 @@ func (g *gate) attempt(j *job) response {
 	if g.onWire--; got.Result != delivery.Withdrawn {
 		g.latency += (took - g.latency) / 8
 		g.metrics.observe(got.Result, took)
+		if g.failure = ""; got.Result == delivery.Declined || got.Result == delivery.Doubtful {
+			g.failure = delivery.Attempt{Status: got.Status, Problem: got.Problem}.Summary()
+		}
 	}
 	return got
 }
@@ -201,6 +206,12 @@ func (g *gate) status() api.Destination {
 		total.Add(a.status)
 	}
 	return total
+}
+
+func (g *gate) lastFailure() string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.failure
 }
 
 func (g *gate) holdsBack() bool { return g.breaker.State() != gobreaker.StateClosed }

@@ -128,7 +128,11 @@ func (q *queue) record(j *job, now time.Time) error {
 		return err
 	}
 	it.cargo = j.cargo
-	it.Record(q.policyOf(it), now, j.Outcome, rand.Float64()) //nolint:gosec // jitter
+	policy := q.policyOf(it)
+	if q.gate == nil {
+		policy = j.account.gate.Policy() // it was removed while the request was under way
+	}
+	it.Record(policy, now, j.Outcome, rand.Float64()) //nolint:gosec // jitter
 	if j.Result != delivery.Withdrawn && !q.isKind {
 		q.task.report.requests = append(q.task.report.requests, line{q, j.effect.Subject, j.offset, *it.Delivery, j.Outcome})
 	}

@@ -50,7 +50,7 @@ func (r *Relay) newSetup(cfg *config.Config, before *setup) (*setup, error) {
 	return s, nil
 }
 
-// followEdits has each partition finish its requests and open again, without a rebalance.
+// followEdits has each partition open again, without a rebalance. Its requests go on, and their outcomes wait in its mailbox.
 func (r *Relay) followEdits(ctx context.Context) {
 	for cluster.Pause(ctx, editsEvery) {
 		before := r.latest.Load()

@@ -50,12 +50,16 @@ func Rows(terms api.ReportTerms, now time.Time, days []tally.Day) []api.ReportRo
 	})
 	rows := []api.ReportRow{}
 	for i, period := range periods(terms, now) {
+		hasPast := slices.ContainsFunc(days, func(d tally.Day) bool { return d.Number <= period.Last-week })
 		for _, origin := range origins {
 			row := api.ReportRow{
 				Start: period.First.Start().Format(time.DateOnly), Partial: i == 0, Source: origin.Source, Destination: origin.Destination,
 				Totals: total(byOrigin[origin], period.First, period.Last), WeekBefore: total(byOrigin[origin], period.First-week, period.Last-week),
 			}
-			if row.Rises = rises(&row.Totals, &row.WeekBefore); row.Events+row.Letters()+row.WeekBefore.Events+row.WeekBefore.Letters() > 0 {
+			if hasPast { // nothing rises in an installation's first week
+				row.Rises = rises(&row.Totals, &row.WeekBefore)
+			}
+			if row.Events+row.Letters()+row.WeekBefore.Events+row.WeekBefore.Letters() > 0 {
 				rows = append(rows, row)
 			}
 		}

@@ -43,6 +43,7 @@ func TestAPeriodIsComparedWithTheSameDaysOfTheWeekBefore(t *testing.T) {
 		`2026-03-10 true voice: 5 of 20, was 0; ["More undecodab"]`,
 		`2026-03-09 false voice: 20 of 80, was 100; []`,
 	}, brief(api.ReportTerms{By: api.ByDay, Last: 2, Source: "voice"}))
+	assert.Empty(t, Rows(weeks, now, days[4:])[0].Rises, "in the first week")
 	assert.Equal(t, "2026-02-23", Needs(weeks, now).First.Start().Format(time.DateOnly))
 }
 

@@ -22,8 +22,12 @@ func originOf(row *api.ReportRow) string {
 
 // Report shows each figure with its change since the week before, and then what the rises point to.
 func Report(report *api.Report) string {
-	if len(report.Rows) == 0 {
-		return "There were no events in that time.\n"
+	switch {
+	case len(report.Rows) > 0:
+	case len(report.Unavailable) > 0:
+		return ""
+	default:
+		return "There were no events in that time, or none from a source of that name.\n"
 	}
 	var t table
 	var rises strings.Builder

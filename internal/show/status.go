@@ -15,7 +15,16 @@ import (
 
 // Status shows the whole installation.
 func Status(status *api.Status) string {
-	return join(partitions(status.Partitions), replays(status.Partitions), destinations(status.Destinations), letterCounts(status.DeadLetters), faults(status.Faults))
+	return join(partitions(status.Partitions), replays(status.Partitions), destinations(status.Destinations), letterCounts(status), problems(status.Processes), faults(status.Faults))
+}
+
+func problems(processes []api.Process) (text string) {
+	for _, process := range processes {
+		for _, problem := range process.Problems {
+			text += fmt.Sprintf("%s: %s\n", Text(process.Address), Text(problem))
+		}
+	}
+	return text
 }
 
 // share is all the partitions that have one role, one process and one state.
@@ -127,6 +136,10 @@ func destinationState(d *api.Destination) string {
 		return "not in the configuration"
 	case d.Paused != nil:
 		return fmt.Sprintf("paused on %d partitions by %s at %s: %s", d.PausedPartitions, Text(d.Paused.Who), moment(d.Paused.Time), Text(cmp.Or(d.Paused.Why, "no reason given")))
+	case d.BreakerOpen && d.LastFailure != "":
+		return "down, and being probed: " + Text(d.LastFailure)
+	case d.LastFailure != "":
+		return "failing: " + Text(d.LastFailure)
 	case d.BreakerOpen:
 		return "down, and being probed"
 	default:
@@ -134,8 +147,12 @@ func destinationState(d *api.Destination) string {
 	}
 }
 
-func letterCounts(counts map[event.Reason]int64) string {
+func letterCounts(status *api.Status) string {
 	var parts []string
+	counts := status.DeadLetters
+	if len(status.Unavailable) > 0 {
+		parts = append(parts, "not all are known")
+	}
 	for _, reason := range event.Reasons() {
 		if counts[reason] > 0 {
 			parts = append(parts, fmt.Sprint(counts[reason], " ", reason))

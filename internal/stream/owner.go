@@ -47,7 +47,7 @@ type owner struct {
 	former *lastTransaction
 
 	// endTerm ends the term under way in good order.
-	endTerm atomic.Pointer[context.CancelFunc]
+	endTerm atomic.Pointer[context.CancelCauseFunc]
 	state   atomic.Int32
 	// next is the input offset last committed, or -1 before it is known.
 	next atomic.Int64
@@ -99,13 +99,15 @@ func (o *owner) keepRunning(ctx context.Context, groupClient *kgo.Client) error 
 	return nil
 }
 
-// Reopen ends each partition's task as for a handover, and opens it anew.
+var errReopen = errors.New("the task is to be opened anew")
+
+// Reopen ends each partition's task after its batch, without a drain, and opens it anew.
 func (m *Member) Reopen() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, o := range m.owners {
 		if end := o.endTerm.Load(); end != nil {
-			(*end)()
+			(*end)(errReopen)
 		}
 	}
 }

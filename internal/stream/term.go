@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -40,8 +41,8 @@ type term struct {
 
 // runTerm returns when ctx ends, at [Member.Reopen], or on the first error.
 func (o *owner) runTerm(ctx context.Context) (err error) {
-	ctx, end := context.WithCancel(ctx)
-	defer end()
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
 	o.endTerm.Store(&end)
 	t := &term{owner: o, local: o.db.Partition(o.partition)}
 	defer t.close()
@@ -88,7 +89,7 @@ func (t *term) work(ctx context.Context) error {
 			return err
 		}
 	}
-	if drainer, ok := t.task.(Drainer); ok {
+	if drainer, ok := t.task.(Drainer); ok && !errors.Is(context.Cause(ctx), errReopen) {
 		t.closeReaders() // others may be waiting for their memory
 		drainer.Drain()
 		if err := t.commitBatch(ctx); err != nil {

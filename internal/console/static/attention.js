@@ -8,7 +8,7 @@ const see = (page, text) => h('a', {href: '#/' + page}, text);
 
 // Either of status and pulse may be missing.
 export function attention(status, pulse, recent, passLine) {
-  const found = [status ? ofPartitions(status) : [], ofGateways(recent, passLine), pulse ? ofProcesses(pulse) : [], status ? ofDeliveries(status) : []].flat().filter(Boolean);
+  const found = [pulse ? ofProcesses(pulse) : [], status ? ofPartitions(status) : [], ofGateways(recent, passLine), status ? ofDeliveries(status) : []].flat().filter(Boolean);
   if (found.length === 0 && status && pulse) return notice('good', 'Nothing needs attention.');
   return ['bad', 'warn'].map(tone => found.filter(([its]) => its === tone).map(parts => notice(...parts)));
 }
@@ -21,7 +21,7 @@ function ofPartitions(status) {
     const why = status.unavailable?.find(part => part.role === role)?.error;
     const lag = sum(partitions.map(partition => partition.lag ?? 0));
     found.push(
-      inState('unavailable') > 0 && ['bad', `No owner answers for ${these('unavailable')}: ${why}. Their work waits in Kafka. `, see('partitions', 'See the partitions')],
+      inState('unavailable') > 0 && ['bad', `No owner answers for ${these('unavailable')}: ${why}. Their work waits. `, see('partitions', 'See the partitions')],
       inState('stopped') > 0 && ['bad', `Work has stopped on ${these('stopped')}. The owner's log has the way out, after “partition stopped”. `, see('partitions', 'See which')],
       inState('restoring') > 0 && ['warn', `State is being restored for ${these('restoring')}. That ends by itself. `, see('partitions', 'See how far it is')],
       lag >= highLag && ['warn', `The ${role} is ${count(lag)} records behind. If that keeps rising, start more processes.`]);
@@ -37,14 +37,16 @@ function ofGateways(recent, passLine) {
   ];
 }
 
-const ofProcesses = pulse => pulse.processes.flatMap(process => (process.problems ?? []).map(problem => ['warn', `${process.address}: ${problem}`]));
+const ofProcesses = pulse => pulse.processes.flatMap(process => (process.problems ?? []).map(problem => ['bad', `${process.address}: ${problem}`]));
 
 function ofDeliveries(status) {
   const found = status.destinations.map(d => {
     const waited = d.waiting_since ? secondsSince(d.waiting_since) : 0;
     if (!d.configured) return ['bad', `Effects wait for ${d.name}, which is not in the configuration. Put it back to deliver them.`];
     if (d.paused) return ['warn', `${d.name} was paused by ${d.paused.who} ${duration(secondsSince(d.paused.time))} ago${d.paused.why ? ': ' + d.paused.why : ''}. Resume it below.`];
-    if (d.breaker_open) return ['bad', `${d.name} seems to be down, and is being probed. Its effects wait. If that will be long, pause it, so that they do not become dead letters.`];
+    const why = d.last_failure ? `: ${d.last_failure}` : '';
+    if (d.breaker_open) return ['bad', `${d.name} seems to be down, and is being probed${why}. Its effects wait. If that will be long, pause it, so that they do not become dead letters.`];
+    if (why) return ['warn', `${d.name} is failing${why}. Its effects are tried again.`];
     return waited > longWait && ['warn', `An effect has waited ${duration(waited)} for ${d.name}.`];
   });
   const letters = Object.entries(status.dead_letters).filter(([, number]) => number > 0);

@@ -10,7 +10,8 @@ const pageSize = 1000;
 
 const isClosed = letter => ['resolved', 'discarded'].includes(letter.status);
 const causeOf = letter => words(letter.reason) + (letter.destination ? ' at ' + letter.destination : letter.source ? ' from ' + letter.source : '');
-const subjectOf = letter => letter.subject && link(letter.subject === letter.operation_id ? 'search' : 'call', letter.subject);
+// A body that named no call has a hash for its subject.
+const subjectOf = letter => letter.subject && letter.subject !== letter.idempotency_key && link(letter.subject === letter.operation_id ? 'search' : 'call', letter.subject);
 
 export function deadLetters(visit) {
   const filter = {status: 'unclosed', ...Object.fromEntries(visit.query)};
@@ -23,7 +24,8 @@ export function deadLetters(visit) {
       partsMissing(page.unavailable),
       page.next && notice('warn', `These are only ${count(page.letters.length)}, the oldest first. `, h('a', {href: narrowed({...filter, after: page.next})}, 'See the next'), ', or only: ',
         Object.keys(reasons).map(reason => [h('a', {href: narrowed({status: filter.status, reason})}, words(reason)), ' · ']).flat().slice(0, -1)),
-      groups.length === 0 && !page.next && card('', empty(filter.status === 'unclosed' ? 'No dead letter waits for anyone.' : 'There are none.')),
+      filter.reason && h('p', {}, `Only those for the reason ${words(filter.reason)}. `, h('a', {href: narrowed({status: filter.status})}, 'Show all')),
+      groups.length === 0 && !page.next && !page.unavailable && card('', empty(filter.status === 'unclosed' && !filter.reason ? 'No dead letter waits for anyone.' : 'There are none.')),
       groups.map(([cause, letters]) => group(cause, letters, visit)),
     ];
   };
@@ -42,14 +44,14 @@ function group(cause, letters, visit) {
     const number = chosen().length;
     all.checked = number === letters.length;
     all.indeterminate = number > 0 && !all.checked;
-    for (const button of buttons) button.disabled = number === 0;
+    for (const button of buttons) button.update();
   }
   update();
   return h('section', {class: 'card', 'data-reason': letters[0].reason},
     h('div', {class: 'row'}, h('h2', {}, cause[0].toUpperCase() + cause.slice(1), ' ', soft(count(letters.length))), buttons),
     h('p', {class: 'soft'}, reasons[letters[0].reason]?.[0]),
-    table([mayDecide && all, 'Letter', 'Opened', 'Call', 'Status', 'What happened'], letters.map((letter, i) => [
-      mayDecide && boxes[i], link('letter', letter.id, id(letter.id.slice(0, 11) + '…')), moment(letter.opened), subjectOf(letter),
+    table([mayDecide && all, 'Letter', 'Opened', 'Call', 'Status', 'Detail'], letters.map((letter, i) => [
+      mayDecide && boxes[i], link('letter', letter.id, h('span', {class: 'id short', title: letter.id}, letter.id)), moment(letter.opened), subjectOf(letter),
       [badge(letter.status), letter.round > 1 && soft(` round ${letter.round}`)], h('p', {}, differences(letter.conflict) ?? letter.detail),
     ])));
 }
@@ -64,7 +66,7 @@ function sidesOf(conflict) {
 // differences is null if they are all hidden.
 function differences(conflict) {
   const differing = conflict ? sidesOf(conflict).filter(side => side.differs) : [];
-  return differing.length === 0 ? null : differing.map(({name, values}) => [`${name}: ${values[0]} stands, then came `, h('mark', {}, values[1]), ' ']);
+  return differing.length === 0 ? null : differing.map(({name, values}) => [`${name}: ${values[0]} stood, then came `, h('mark', {}, values[1]), ' ']);
 }
 
 export const deadLetter = visit => async () => {
@@ -72,16 +74,24 @@ export const deadLetter = visit => async () => {
   return letter ? showLetter(letter, visit) : card('', empty('There is no dead letter with this id. One that is closed lasts for dedup.window.'));
 };
 
-export function showLetter(letter, visit) {
+// standing gives a conflict's meaning as it is now, which another letter's approval may have changed.
+async function standing(letter) {
+  const timeline = await find('keys', letter.idempotency_key).catch(() => null);
+  return timeline?.calls.flatMap(call => call.events).find(event => event.key === letter.idempotency_key)?.meaning ?? {};
+}
+
+export async function showLetter(letter, visit) {
   const cause = causeOf(letter);
+  const now = letter.conflict && await standing(letter);
   return [
     h('div', {class: 'row'}, h('h1', {}, cause[0].toUpperCase() + cause.slice(1), ' ', badge(letter.status)), !isClosed(letter) && decisions(letter, () => [letter], visit)),
     card('', h('p', {}, reasons[letter.reason]?.[0]), facts({
       Detail: letter.detail, Letter: id(letter.id), Round: String(letter.round), Call: subjectOf(letter), Operation: letter.operation_id && link('search', letter.operation_id),
       Type: letter.type, Scope: letter.scope && id(letter.scope), Effect: letter.effect_id && id(letter.effect_id), Opened: moment(letter.opened), Closed: moment(letter.closed),
     })),
-    letter.conflict && card('The two sides', table(['Field', 'First', 'Second'], sidesOf(letter.conflict).map(({name, values, differs}) =>
-      [name, ...values.map(value => differs ? h('mark', {}, value) : value)]))),
+    letter.conflict && card('The two sides', table(['Field', 'Stood then', 'Came', 'Stands now'], sidesOf(letter.conflict).map(({name, values, differs}) =>
+      [name, ...values.map(value => differs ? h('mark', {}, value) : value), String(now[name] ?? '–')])),
+    Object.values(letter.conflict.second ?? {}).includes('(hidden)') && h('p', {class: 'soft'}, 'A value that may be personal is kept only as a hash. The record has the one that came.')),
     letter.attempts && card('Requests', attempts(letter.attempts)),
     letter.answer && card('The start of the last answer', h('pre', {}, letter.answer)),
     letter.record && card(`The record, at offset ${letter.record.offset} of partition ${letter.record.partition}`, h('pre', {}, letter.record.value ?? letter.record.value_base64)),

@@ -4,7 +4,7 @@ import {post} from './api.js';
 import {ask, counted, h, id, notice} from './dom.js';
 
 export const reasons = {
-  key_conflict: ['The event came before with another meaning, and the first stands.', 'The second meaning then stands, and a correction goes to the destinations.'],
+  key_conflict: ['The event came before with another meaning. Nothing changes unless this one is approved.', 'The second meaning then stands, and a correction goes to the destinations.'],
   undecodable: ['The body could not be read.', 'It is read again with today’s configuration.'],
   beyond_window: ['The event is older than the window, so it may be a forgotten duplicate.', 'It is applied as new. Look for it in your own records first.'],
   destination_unavailable: ['An outage outlasted the attempts or the age limit. The call’s later effects wait.', 'It gets all its attempts again.'],
@@ -20,17 +20,30 @@ const actions = {
   discard: {verb: 'Discard', done: 'discarded', text: () => 'This is for good: nothing is applied or sent, and no rewind brings it back.'},
 };
 
-// decisions gives the buttons for letters like the example. chosen gives those that a click is for.
+// decisions gives the buttons for letters like the example. chosen gives those that a click is for, and a button's update follows its changes.
 export function decisions(example, chosen, visit) {
   const fits = action => action === 'discard' || (action === 'confirm' ? example.destination : reasons[example.reason]?.[1]);
-  return Object.keys(actions).filter(action => visit.me.role === 'operator' && fits(action)).map(action =>
-    h('button', {'data-action': action, onclick: () => decide(action, chosen(), visit)}, actions[action].verb));
+  return Object.keys(actions).filter(action => visit.me.role === 'operator' && fits(action)).map(action => {
+    const button = h('button', {'data-action': action, onclick: () => decide(action, chosen(), visit)}, actions[action].verb);
+    button.update = () => {
+      const lacksRequest = action === 'approve' && visit.me.second_approver && chosen().some(letter => letter.status === 'open');
+      button.disabled = lacksRequest || chosen().length === 0;
+      button.title = lacksRequest ? 'Another operator must request it first.' : '';
+    };
+    button.update();
+    return button;
+  });
+}
+
+function rivalry(letters) {
+  const keys = letters.filter(letter => letter.conflict).map(letter => letter.idempotency_key);
+  return new Set(keys).size < keys.length ? ' Some of these are about the same event: each gives a correction, and the last then stands.' : '';
 }
 
 async function decide(action, letters, visit) {
   const {verb, done, text} = actions[action];
   const fields = {why: 'Why', ...action === 'confirm' && letters.length === 1 && {remote_id: 'Its id at the destination, if you have it'}};
-  const remarks = await ask({title: `${verb} ${counted(letters.length, 'dead letter')}?`, text: text(letters[0].reason), verb, fields});
+  const remarks = await ask({title: `${verb} ${counted(letters.length, 'dead letter')}?`, text: text(letters[0].reason) + (action === 'approve' ? rivalry(letters) : ''), verb, fields});
   if (!remarks) return;
   try {
     // With the rounds that were shown, so that a letter which has changed since is refused.

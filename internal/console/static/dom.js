@@ -10,9 +10,12 @@ function fill(element, attributes, children) {
 
 // put replaces an element's children. It passes over null and false.
 export function put(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter(child => child != null && child !== false));
+  element.replaceChildren(...children.flat(Infinity).filter(child => child != null && child !== false).map(plain));
   return element;
 }
+
+// plain spells out the characters that would turn the text around them backwards.
+const plain = child => typeof child === 'string' ? child.replace(/[\u202a-\u202e\u2066-\u2069]/g, c => '\\u' + c.charCodeAt(0).toString(16)) : child;
 
 export const h = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 export const svg = (tag, attributes, ...children) => fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
@@ -25,7 +28,7 @@ export const id = text => h('span', {class: 'id', title: text}, text);
 export const link = (page, name, text = id(name)) => h('a', {href: `#/${page}/${encodeURIComponent(name)}`}, text);
 
 export function table(headers, rows) {
-  return h('div', {class: 'scroll'}, h('table', {class: headers.length > 4 && 'wide'},
+  return h('div', {class: 'scroll'}, h('table', {class: headers.length > 3 && 'wide'},
     h('thead', {}, h('tr', {}, headers.map(header => h('th', {}, header)))),
     h('tbody', {}, rows.map(cells => h('tr', {}, cells.map((cell, i) => h('td', {'data-header': typeof headers[i] === 'string' && headers[i]}, cell)))))));
 }
@@ -42,7 +45,7 @@ export function tabs(choices, current, hrefOf) {
 const tones = {
   good: ['running', 'applied', 'delivered', 'resolved', 'succeeded', 'active', 'ready'],
   warn: ['restoring', 'warming', 'held', 'retry_wait', 'requested', 'redriving', 'paused', 'late'],
-  bad: ['stopped', 'unavailable', 'conflict', 'dead', 'unknown', 'open', 'failed', 'down', 'not configured', 'in trouble'],
+  bad: ['stopped', 'unavailable', 'conflict', 'dead', 'unknown', 'open', 'failed', 'down', 'failing', 'not configured', 'in trouble'],
 };
 
 export const words = name => name.replaceAll('_', ' ');

@@ -6,8 +6,8 @@ import {chart} from './chart.js';
 import {ask, badge, card, count, duration, empty, h, notice, secondsSince, soft, sum, table, tabs, words} from './dom.js';
 
 const ranges = {5: '5 min', 15: '15 min', 60: '1 hour'};
-const palette = ['blue', 'teal', 'violet', 'warn', 'good', 'soft'];
-const verdictTones = {applied: 'blue', duplicate: 'teal', held: 'violet', conflict: 'warn', dead: 'bad', ignored: 'soft', replayed: 'good'};
+const palette = ['blue', 'warn', 'violet', 'teal', 'good', 'soft'];
+const verdictTones = {applied: 'blue', duplicate: 'violet', held: 'teal', conflict: 'warn', dead: 'bad', ignored: 'soft', replayed: 'good'};
 const passLine = 0.3;
 
 const short = new Intl.NumberFormat('en-US', {notation: 'compact', maximumSignificantDigits: 3}).format;
@@ -28,7 +28,7 @@ export function overview(visit) {
       h('div', {class: 'row'}, h('h1', {}, 'Overview'), tabs(ranges, minutes, value => '#/?minutes=' + value)),
       h('div', {class: 'stack notices', id: 'attention'}, problem && notice('bad', problem.message), attention(status, pulse, view?.recent ?? [], passLine)),
       view && h('div', {class: 'charts'}, trafficCharts(view), backlogCharts(view, status)),
-      status && destinations(status.destinations, visit),
+      status && destinations(status, visit),
     ];
   };
 }
@@ -56,11 +56,11 @@ function trafficCharts(view) {
     }),
     chart({
       title: 'Duplicate rate', view, format: percent, least: 0.1, figure: duplicateRate(recent) === undefined ? '–' : percent(duplicateRate(recent)),
-      series: [{name: 'of all deliveries', tone: 'teal', value: point => duplicateRate([point])}],
+      series: [{name: 'duplicates', tone: 'violet', value: point => duplicateRate([point])}],
     }),
     chart({
       title: 'Gateway p99', view, format: millis, limit: passLine, least: passLine, figure: p99 < 0 ? '–' : '≤ ' + millis(p99), tone: p99 > passLine ? 'bad' : '',
-      series: [{name: 'at most', tone: 'blue', value: point => point.gateway_p99_seconds}],
+      series: [{name: 'p99', tone: 'blue', value: point => point.gateway_p99_seconds}],
     }),
   ];
 }
@@ -69,7 +69,7 @@ function backlogCharts(view, status) {
   const linesOf = field => [...new Set(view.points.flatMap(point => Object.keys(point[field])))].sort()
     .map((name, i) => ({name, tone: palette[i % palette.length], value: point => point[field][name]}));
   const letters = status && total(status.dead_letters);
-  const figure = value => status ? count(value()) : '–';
+  const figure = value => status && !status.unavailable ? count(value()) : '–';
   return [
     chart({title: 'Lag, in records', view, format: short, least: 10, figure: figure(() => sum(status.partitions.map(p => p.lag ?? 0))), series: linesOf('lag')}),
     chart({title: 'Waiting for destinations', view, format: short, least: 10, figure: figure(() => sum(status.destinations.map(d => total(d.deliveries)))), series: linesOf('waiting')}),
@@ -80,11 +80,11 @@ function backlogCharts(view, status) {
   ];
 }
 
-function destinations(all, visit) {
+function destinations({destinations: all, unavailable}, visit) {
   const states = ['pending', 'sending', 'retry_wait', 'unknown', 'dead'];
-  const stateOf = d => !d.configured ? 'not configured' : d.paused ? 'paused' : d.breaker_open ? 'down' : 'active';
+  const stateOf = d => !d.configured ? 'not configured' : d.paused ? 'paused' : d.breaker_open ? 'down' : d.last_failure ? 'failing' : 'active';
   const mayChange = visit.me.role === 'operator';
-  return card('Destinations', all.length === 0 ? empty('None is configured, so effects go only to the outbox.') : table(
+  return card('Destinations', all.length === 0 ? empty(unavailable ? 'Not known while partitions do not answer.' : 'None is configured, so effects go only to the outbox.') : table(
     ['Name', 'State', ...states.map(state => state[0].toUpperCase() + words(state.slice(1))), 'Oldest', ''],
     all.map(d => [
       d.name, badge(stateOf(d)), ...states.map(state => d.deliveries[state] ? count(d.deliveries[state]) : soft('0')),

@@ -16,7 +16,7 @@ export function report(visit) {
     return [
       h('div', {class: 'row'}, h('h1', {}, 'Report'), tabs(periods, by, value => '#/report?by=' + value)),
       partsMissing(unavailable),
-      rows.length === 0 ? card('', empty('There were no events in that time.')) : h('p', {class: 'soft'}, 'In brackets is the change since the same days of the week before. Days are in UTC.'),
+      rows.length === 0 ? !unavailable && card('', empty('There were no events in that time.')) : h('p', {class: 'soft'}, 'In brackets is the change since the same days of the week before. Days are in UTC.'),
       [...Map.groupBy(rows, row => row.start)].map(([start, all]) => card(`${by === 'week' ? 'Week of ' : ''}${start}${all[0].partial ? ', so far' : ''}`,
         table(['Source', 'Events', 'Duplicate rate', 'Conflicts', 'Dead letters'], all.map(cellsOf)),
         all.map(row => row.rises?.map(rise => notice('warn', `${originOf(row)}: ${rise}`))))),

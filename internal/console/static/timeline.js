@@ -22,7 +22,8 @@ export const search = visit => async () => {
 export const call = visit => async () => {
   const timeline = visit.argument && await find('calls', visit.argument);
   return timeline ? showTimeline(timeline, visit) : [h('h1', {}, 'Nothing found'), card('', empty([
-    'No call, idempotency key, operation or dead letter is known as ', id(visit.argument), '. It may not have been judged yet, or be older than dedup.window.',
+    'No call, idempotency key, operation or dead letter is known as ', id(visit.argument), '. It may not have been judged yet, or be older than dedup.window. ',
+    'An operation is found by its id or its key_hash, since its caller’s key is not stored.',
   ]))];
 };
 
