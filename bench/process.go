@@ -117,7 +117,7 @@ func (b *bench) awaitReady(p *process, address string) {
 // freeAddress never gives one twice, as the system may before its taker listens.
 func (b *bench) freeAddress() string {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
+	defer func() { check(listener.Close()) }()
 	address := listener.Addr().String()
 	if slices.Contains(b.addresses, address) {
 		return b.freeAddress()
