@@ -108,6 +108,7 @@ func (b *bench) manyPartitions() {
 			c := in.startConsumer(ours)
 			warm, end := b.workOff(c, backlog)
 			b.results.add("events/s", name, end.rateSince(warm))
+			b.results.add("events per CPU-second", name, end.perCPUSecondSince(warm))
 			b.results.add("peak memory, MiB", name, c.peakMemory())
 			c.remove()
 			b.checkOutbox(c.outbox, w)

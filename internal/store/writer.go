@@ -7,6 +7,9 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
+// reusedBytes bounds the batches that go back to Pebble's pool. Each partition holds one from there, so larger ones are left to the collector.
+const reusedBytes = 16 << 10
+
 // Writer changes a partition's state without reading it. It is not safe for concurrent use.
 type Writer struct {
 	number int32
@@ -54,5 +57,7 @@ func (w *Writer) Apply(checkpoint Checkpoint) error {
 
 // Close drops the writes that were not applied.
 func (w *Writer) Close() {
-	_ = w.batch.Close() // it fails only if closed twice
+	if w.batch.Len() <= reusedBytes {
+		_ = w.batch.Close() // it fails only if closed twice
+	}
 }
