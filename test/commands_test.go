@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"os"
@@ -168,4 +169,35 @@ func TestLagAndOpenTransactionsShowInTheMetrics(t *testing.T) {
 	eventually(t, "two records are stuck", shows(2))
 	require.NoError(t, client.EndTransaction(t.Context(), kgo.TryCommit))
 	eventually(t, "none is", shows(0))
+}
+
+func TestVersionAndCompletion(t *testing.T) {
+	t.Parallel()
+	version := ringonce(t, "version")
+	assert.Regexp(t, `^ringonce \S+, commit \w+, go1\.`, version.stdout)
+	assert.Equal(t, version, ringonce(t, "--version"))
+	assert.Contains(t, ringonce(t, "completion", "bash").stdout, "complete -o default")
+	assert.Contains(t, ringonce(t, "__complete", "dead", "app").stdout, "approve")
+	assert.Contains(t, ringonce(t, "__complete", "dead", "list", "--reason", "").stdout, "key_conflict")
+	assert.Equal(t, 2, ringonce(t, "completion", "tcsh").code)
+}
+
+func TestTheDocsHaveEveryCommandAndNoLinkThatLeadsNowhere(t *testing.T) {
+	t.Parallel()
+	commands := matches(`(?m)^  ([a-z]+)  +[A-Z]`, ringonce(t, "--help").stdout)
+	require.Contains(t, commands, "drill")
+	assert.Subset(t, append(matches("`([a-z]+)", readFile(t, "../docs/commands.md")), "help"), commands)
+
+	pages, err := filepath.Glob("../docs/*.md")
+	require.NoError(t, err)
+	for _, page := range append(pages, "../README.md", "../CONTRIBUTING.md") {
+		for _, link := range matches(`\]\(([^):]+)\)`, readFile(t, page)) {
+			file, anchor, _ := strings.Cut(link, "#")
+			target := filepath.Join(filepath.Dir(page), cmp.Or(file, filepath.Base(page)))
+			if _, err := os.Stat(target); assert.NoError(t, err, page) && anchor != "" {
+				headings := strings.ToLower(strings.Join(matches(`(?m)^#+ (.*)$`, readFile(t, target)), "\n"))
+				assert.Contains(t, strings.Split(strings.NewReplacer(" ", "-", "`", "", "'", "", ",", "").Replace(headings), "\n"), anchor, page)
+			}
+		}
+	}
 }
