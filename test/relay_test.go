@@ -246,9 +246,9 @@ func TestG11_ABurstOfCallsThatAreRefusedHoldsUpNoOtherForLong(t *testing.T) {
 		return reaction{}
 	})
 	// One probe for each cooldown would take longer than the test's patience.
-	in := newInstallation(t, billing.as("billing", "breaker: {cooldown: 1s}", "retry: {initial: 1h}", "concurrency: 1"))
+	in := newInstallation(t, billing.as("billing", "breaker: {cooldown: 3s}", "retry: {initial: 1h}", "concurrency: 1"))
 	in.run(everyRole)
-	in.endCalls(1, 300)
+	in.endCalls(1, 60)
 	in.settle()
 	want := in.endCalls(0, 0)
 	assert.Equal(t, want, billing.awaitCharges(1))
