@@ -184,10 +184,11 @@ func (c *campaign) observe() observed {
 }
 
 func (c *campaign) report(sent map[string]*sentCall) {
-	text := fmt.Sprintf("seed %d: %d calls, %d events, %d acknowledged deliveries of them, %d requests to destinations, %d faults\n",
+	text := new(strings.Builder)
+	fmt.Fprintf(text, "seed %d: %d calls, %d events, %d acknowledged deliveries of them, %d requests to destinations, %d faults\n",
 		*campaignSeed, len(sent), c.events.Load(), c.acknowledged.Load(), c.billing.requests.Load()+c.crm.requests.Load(), c.faultCount())
 	for _, fault := range slices.Sorted(maps.Keys(c.faults)) {
-		text += fmt.Sprintf("%6d  %s\n", c.faults[fault], fault)
+		fmt.Fprintf(text, "%6d  %s\n", c.faults[fault], fault)
 	}
 	logged := map[string]int{}
 	for _, p := range c.past {
@@ -201,9 +202,9 @@ func (c *campaign) report(sent map[string]*sentCall) {
 			}
 		}
 	}
-	text += "The processes logged:\n"
+	text.WriteString("The processes logged:\n")
 	for _, message := range slices.Sorted(maps.Keys(logged)) {
-		text += fmt.Sprintf("%6d  %s\n", logged[message], message)
+		fmt.Fprintf(text, "%6d  %s\n", logged[message], message)
 	}
 	c.logf("%s", text)
 }

@@ -28,6 +28,7 @@ import (
 var (
 	apacheKafka = os.Getenv("RINGONCE_TEST_KAFKA")
 	buildDir    string
+	productRace = flag.Bool("product.race", false, "build ringonce with the race detector, without compiling the tests again")
 )
 
 func TestMain(m *testing.M) {
@@ -44,7 +45,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// executable builds ringonce once, with the race detector if the tests have it.
+// executable builds ringonce once, with the race detector if the tests have it or ask for it.
 var executable = sync.OnceValue(func() string {
 	// Looking at the sources tells go test's cache that the result depends on them.
 	_ = filepath.WalkDir("..", func(path string, entry fs.DirEntry, _ error) error {
@@ -58,7 +59,7 @@ var executable = sync.OnceValue(func() string {
 	})
 	path := filepath.Join(buildDir, "ringonce")
 	args := []string{"build", "-o", path}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if info, _ := debug.ReadBuildInfo(); *productRace || slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
 	if *campaignBreak != "" {
