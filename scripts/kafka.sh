@@ -119,9 +119,12 @@ await() {
 }
 
 kill_node() {
+	local its_port
 	running "$1" || return 0
+	its_port=$(sed -n 's|^listeners=PLAINTEXT://127.0.0.1:\([0-9]*\),.*|\1|p' "$1/server.properties")
 	kill "-${2:-KILL}" "$(cat "$1/pid")"
-	while running "$1"; do sleep 0.1; done
+	# A dying process loses its command line before it closes its sockets.
+	while running "$1" || listening "$its_port"; do sleep 0.1; done
 }
 
 need_node() {
