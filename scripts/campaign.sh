@@ -24,8 +24,6 @@ long) size=(-timeout 3h -campaign.deliveries=1000000 -campaign.faults=200 -campa
 *) usage ;;
 esac
 
-# Brokers that are killed so often would spend the machine on their optimising compiler.
-export JAVA_TOOL_OPTIONS='-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'
 export KAFKA_PORT=${KAFKA_PORT:-19292} KAFKA_DATA
 KAFKA_DATA=$(mktemp -d)
 trap 'scripts/kafka.sh stop' EXIT

@@ -106,7 +106,7 @@ running() {
 
 launch() {
 	local dir=$data/$1
-	nohup java -Xmx1g -Dlog4j2.level=WARN -cp "$jars/*" kafka.Kafka "$dir/server.properties" >>"$dir/output.log" 2>&1 </dev/null &
+	nohup java "@$data/java.options" -Dlog4j2.level=WARN -cp "$jars/*" kafka.Kafka "$dir/server.properties" >>"$dir/output.log" 2>&1 </dev/null &
 	echo $! >"$dir/pid"
 }
 
@@ -140,6 +140,9 @@ start() {
 	mkdir -p "$data"
 	[ -z "$(ls -A "$data")" ] || die "$data is not empty; set KAFKA_DATA to a new directory"
 	touch "$data/made-by-kafka.sh"
+	echo -Xmx1g >"$data/java.options"
+	# Three brokers would spend a small machine on their optimising compilers, for minutes after each start.
+	[ "$count" = 1 ] || echo -XX:TieredStopAtLevel=1 -XX:+UseSerialGC >>"$data/java.options"
 	make_certificate >"$data/keytool.log" 2>&1 || die "keytool failed; see $data/keytool.log"
 	cluster=$(tool kafka.tools.StorageTool random-uuid 2>/dev/null)
 	for ((node = 0; node < count; node++)); do
