@@ -51,6 +51,7 @@ var (
 		"./internal/event",
 		"./internal/ledger",
 		"./internal/lifecycle",
+		"./internal/partitioning",
 		"./internal/relay/delivery",
 		"./internal/relay/dispatch",
 		"./internal/relay/operation",

@@ -132,7 +132,7 @@ func (in *Installation) Recheck(ctx context.Context, client *kgo.Client) ([]Find
 // configMismatches returns an error finding for each setting that must never change and has changed.
 func (c *Cluster) configMismatches(m *meta) []Finding {
 	var findings []Finding
-	if m.Partitions != c.cfg.Kafka.Partitions {
+	if !slices.Contains(m.counts.All, int32(c.cfg.Kafka.Partitions)) {
 		findings = append(findings, Finding{
 			Severity: SeverityError,
 			Problem: fmt.Sprintf("kafka.partitions is %d, but this installation was made with %d, and calls would lose their receipts",

@@ -20,6 +20,7 @@ import (
 
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/base/memory"
+	"github.com/ringonce/ringonce/internal/partitioning"
 )
 
 // Cluster makes Kafka clients for one installation. It holds no connection itself, and is safe for
@@ -33,6 +34,7 @@ type Cluster struct {
 	decoded *decodeBudget
 	// failures is written by all those readers.
 	failures *fetchFailures
+	counts   *knownCounts
 }
 
 // New returns the Cluster that a configuration describes. It reads kafka.tls.ca_file, but does not
@@ -40,6 +42,9 @@ type Cluster struct {
 func New(cfg *config.Config) (*Cluster, error) {
 	c := &Cluster{Topics: topicsOf(cfg.Name), cfg: cfg, decoded: newDecodeBudget(memory.Budget(cfg.Memory))}
 	c.failures = newFetchFailures()
+	configured := countsOf(int32(cfg.Kafka.Partitions))
+	c.counts = &knownCounts{}
+	c.counts.latest.Store(&configured)
 	c.clientOptions = []kgo.Opt{
 		kgo.SeedBrokers(cfg.Kafka.Brokers...),
 		kgo.ClientID(cfg.Name),
@@ -84,16 +89,25 @@ func (c *Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
 // Name is the installation's name, which starts the names of its topics and groups.
 func (c *Cluster) Name() string { return c.cfg.Name }
 
-// Partitions is the partition count of every topic but the meta topic.
-func (c *Cluster) Partitions() int32 { return int32(c.cfg.Kafka.Partitions) }
+// Partitions is the partition count of every topic but the meta topic. It can grow at any time.
+func (c *Cluster) Partitions() int32 { return c.Counts().All.Last() }
 
-// PartitionOf returns the partition to which a record's key belongs. It hashes with murmur2, as
-// Kafka's Java client does, so that users' own producers choose the same partition.
-func (c *Cluster) PartitionOf(key []byte) int32 {
+// PartitionOf returns the partition to which a writer sends a key: its home under the last open count.
+// After a growth, the key's state may be on an ancestor of that partition.
+func (c *Cluster) PartitionOf(key []byte) int32 { return HomeOf(key, c.Counts().Open.Last()) }
+
+// HomeOf returns a key's partition among so many. It hashes with murmur2, as Kafka's Java client does,
+// so that users' own producers choose the same partition.
+func HomeOf(key []byte, count int32) int32 {
 	record := keyRecords.Get().(*kgo.Record)
 	defer keyRecords.Put(record)
 	record.Key = append(record.Key[:0], key...)
-	return int32(murmur2.Partition(record, c.cfg.Kafka.Partitions))
+	return int32(murmur2.Partition(record, int(count)))
+}
+
+// PathOf returns the partitions on which a key's state may be, oldest first.
+func PathOf(key []byte, history partitioning.History) []int32 {
+	return history.Path(HomeOf(key, history.Last()))
 }
 
 // ToEvents addresses a record to its key's partition of the events topic, and returns the record.
@@ -103,7 +117,7 @@ func (c *Cluster) ToEvents(record *kgo.Record) *kgo.Record {
 	return record
 }
 
-// keyRecords spares PartitionOf an allocation: franz-go hashes a key only as part of a record.
+// keyRecords spares HomeOf an allocation: franz-go hashes a key only as part of a record.
 var keyRecords = sync.Pool{New: func() any { return &kgo.Record{Key: []byte{}} }}
 
 // murmur2 can be shared between goroutines, because it changes no state for a record that has a key.

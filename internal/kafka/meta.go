@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// The meta topic has three kinds of record, all in JSON: meta, replacement and destinationStart.
+// The meta topic has four kinds of record, all in JSON: meta, replacement, destinationStart and growth.
 const (
 	metaVersion = 1
 
@@ -35,6 +35,9 @@ type meta struct {
 	// Began is when the installation was made. Only a record that a restore has written has this
 	// field. For any other, parseMeta takes the record's own timestamp.
 	Began time.Time `json:"began,omitzero"`
+
+	// counts is Partitions, and the counts of the growth records that follow the meta record.
+	counts Counts
 }
 
 // replacement is the record that a restore adds once it has created pinned topics again. The ids in
@@ -46,7 +49,7 @@ type replacement struct {
 
 func (m *meta) bucket() time.Duration { return time.Duration(m.BucketMicros) * time.Microsecond }
 
-// newMetaRecord encodes one of the three kinds of record. Each record gets a key of its own. With a
+// newMetaRecord encodes one of the four kinds of record. Each record gets a key of its own. With a
 // shared key, compaction would keep only the last record, and mostly it is the first that counts.
 func (c *Cluster) newMetaRecord(keyPrefix string, content any) *kgo.Record {
 	value, _ := json.Marshal(content) // these types hold only text, numbers and a time
@@ -80,6 +83,7 @@ func (c *Cluster) takeInventory(ctx context.Context, client *kgo.Client) (invent
 	if err != nil {
 		return inventory{}, err
 	}
+	c.learnCounts(m, records)
 	return inventory{metadata: metadata, metaRecords: records, meta: m}, nil
 }
 
@@ -102,7 +106,7 @@ func (c *Cluster) readMetaRecords(ctx context.Context, client *kgo.Client) ([]*k
 }
 
 // parseMeta takes all the records of a meta topic, and returns its meta record with the latest topic
-// ids. It returns nil if there are no records.
+// ids and partition counts. It returns nil if there are no records.
 func (c *Cluster) parseMeta(records []*kgo.Record) (*meta, error) {
 	if len(records) == 0 {
 		return nil, nil
@@ -128,6 +132,10 @@ func (c *Cluster) parseMeta(records []*kgo.Record) (*meta, error) {
 			return nil, c.unreadableMeta(record)
 		}
 		m.TopicIDs = r.TopicIDs
+	}
+	m.counts, err = c.parseCounts(int32(m.Partitions), records)
+	if err != nil {
+		return nil, err
 	}
 	return &m, nil
 }
