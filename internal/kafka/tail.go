@@ -4,15 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ringonce/ringonce/internal/base/timeutil"
 )
 
-// Tail reads the committed records of all of a topic's partitions, without a consumer group.
+// Tail reads the committed records of all of a topic's partitions, without a consumer group. It reads
+// a partition that is added later from its start.
 type Tail struct {
 	client *kgo.Client
+	// stopWatching ends the search for added partitions, and watching waits for that.
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
 	// unreachedEnds has the offset at which each partition ended when the tail was opened. A
 	// partition is removed once it has been read that far.
 	unreachedEnds map[int32]int64
@@ -45,7 +52,25 @@ func (c *Cluster) NewTail(ctx context.Context, topic string, fromStart bool) (*T
 		// A partition's last record is usually a transaction marker, and AtEnd must see it.
 		kgo.KeepControlRecords(),
 	)
-	return t, err
+	if err != nil {
+		return nil, err
+	}
+	watchCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	t.stopWatching = stop
+	t.watching.Go(func() { t.addNewPartitions(watchCtx, topic, len(from)) })
+	return t, nil
+}
+
+// addNewPartitions runs until ctx ends. count is how many partitions the tail reads so far.
+func (t *Tail) addNewPartitions(ctx context.Context, topic string, count int) {
+	for timeutil.Sleep(ctx, historyPollInterval) {
+		// After a failure the list is empty, and the next poll tries again.
+		topics, _ := kadm.NewClient(t.client).ListTopics(ctx, topic)
+		for ; count < len(topics[topic].Partitions); count++ {
+			added := map[int32]kgo.Offset{int32(count): kgo.NewOffset().AtStart()}
+			t.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: added})
+		}
+	}
 }
 
 // listCommittedRanges returns each partition's first offset and its last stable offset.
@@ -87,4 +112,8 @@ func (t *Tail) Next(ctx context.Context) ([]*kgo.Record, error) {
 func (t *Tail) AtEnd() bool { return len(t.unreachedEnds) == 0 }
 
 // Close drops the tail's connections.
-func (t *Tail) Close() { t.client.Close() }
+func (t *Tail) Close() {
+	t.stopWatching()
+	t.watching.Wait()
+	t.client.Close()
+}

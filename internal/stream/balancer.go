@@ -15,12 +15,13 @@ import (
 // as JSON in the user data. What a member owns is also in the protocol's usual fields, so that Kafka's
 // own tools show it.
 type balancer struct {
-	input      string
-	partitions int32
-	standbys   int
-	rack       string
+	input    string
+	standbys int
+	rack     string
 	// behind returns, for each partition, how many offsets the local state lacks.
 	behind func() []int64
+	// hasGrown reports whether the installation has had more than one partition count.
+	hasGrown func() bool
 
 	mu          sync.Mutex
 	participant placement.Participant
@@ -36,6 +37,7 @@ func (b *balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, 
 	defer b.mu.Unlock()
 	member := b.participant.Join(owned[b.input], b.behind())
 	member.Rack = b.rack
+	member.HasGrown = b.hasGrown()
 	metadata := kmsg.NewConsumerMemberMetadata()
 	metadata.Version = 2 // This is the first version that has the generation.
 	metadata.Topics = topics
@@ -53,17 +55,17 @@ func (b *balancer) MemberBalancer(
 	return group, group.MemberTopics(), err
 }
 
-// Balance makes the leader's plan. It goes by the configured number of partitions and not by Kafka's,
-// because partitions that were added to the topic have no state.
+// Balance makes the leader's plan. It goes by the partition counts that the members tell, and not by
+// Kafka's, because partitions that were added by hand are no part of the installation.
 func (b *balancer) Balance(group *kgo.ConsumerBalancer, _ map[string]int32) kgo.IntoSyncAssignment {
 	members := make([]placement.Member, len(group.Members()))
 	for i := range members {
 		_, metadata := group.MemberAt(i)
-		// A member whose data can't be read is taken to own nothing and to have no local state.
+		// A member whose data can't be read is taken to own nothing and to know no partition.
 		_ = json.Unmarshal(metadata.UserData, &members[i])
 	}
 	var all assignments
-	for i, share := range placement.Plan(members, b.partitions, b.standbys) {
+	for i, share := range placement.Plan(members, b.standbys) {
 		assignment := kmsg.NewConsumerMemberAssignment()
 		if len(share.Owns) > 0 {
 			assignment.Topics = []kmsg.ConsumerMemberAssignmentTopic{{Topic: b.input, Partitions: share.Owns}}
@@ -104,9 +106,10 @@ func (b *balancer) lastShare() placement.Share {
 	return b.participant.Share
 }
 
-// hasWarmedUp reports, once, that a partition which the last plan took for cold has become warm.
-func (b *balancer) hasWarmedUp() bool {
+// needsRebalance reports, once, that the member has news which the last plan lacked.
+func (b *balancer) needsRebalance() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.participant.HasWarmedUp(b.behind())
+	behind := b.behind()
+	return b.participant.HasNewPartitions(behind) || b.participant.HasWarmedUp(behind)
 }

@@ -57,7 +57,7 @@ func (t *term) commitBatch(ctx context.Context) (int64, error) {
 // writeLocalState hands what has committed to the local state. The store writes several batches to
 // Pebble at a time, each time together with the latest checkpoint.
 func (t *term) writeLocalState(checkpoint ownership.Checkpoint) error {
-	t.restorer.gauges[t.partition].reach(checkpoint.Next)
+	t.restorer.gauges.of(t.partition).reach(checkpoint.Next)
 	if !t.purge.isInBatch {
 		return t.local.ApplyLater(toStore(checkpoint))
 	}

@@ -19,24 +19,10 @@ type RestoreProgress struct {
 func (p RestoreProgress) percent() int64 { return 100 * p.Done / max(1, p.Done+p.Left) }
 
 // restoreGauges has the gauge of each partition.
-type restoreGauges []restoreGauge
+type restoreGauges = perPartition[restoreGauge]
 
-func newRestoreGauges(partitions int) restoreGauges {
-	gauges := make(restoreGauges, partitions)
-	for partition := range gauges {
-		gauges[partition].end = -1
-	}
-	return gauges
-}
-
-// behind returns, for each partition, how many offsets the local state lacks.
-func (gauges restoreGauges) behind() []int64 {
-	all := make([]int64, len(gauges))
-	for partition := range gauges {
-		all[partition] = gauges[partition].behind()
-	}
-	return all
-}
+// unseenEnd stands for the end of a changelog that has not been measured.
+const unseenEnd = -1
 
 // restoreGauge measures how far one partition's local state is behind its changelog. It serves the
 // status and the placement, and no result depends on it. Any goroutine may use it.
@@ -45,7 +31,7 @@ type restoreGauge struct {
 	// next is the first changelog offset that the local state lacks. first is what next was when the
 	// restore began.
 	first, next int64
-	// end is the changelog's end as last seen. It is negative until it has been seen.
+	// end is the changelog's end as last seen. It is unseenEnd until then.
 	end int64
 
 	// rate is by how many offsets a second the gap between next and end has been closing.
@@ -98,7 +84,7 @@ func (g *restoreGauge) gap() int64 { return max(0, g.end-g.next) }
 func (g *restoreGauge) behind() int64 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.end < 0 {
+	if g.end == unseenEnd {
 		return placement.Unknown
 	}
 	return g.gap()

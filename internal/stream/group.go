@@ -24,8 +24,8 @@ const (
 	leaveTimeout = 3 * time.Second
 	// heartbeatEvery bounds how long it takes to hear that a partition is free.
 	heartbeatEvery = 500 * time.Millisecond
-	// checkWarmEvery bounds how long a warm-up replica is warm before it asks for its partition.
-	checkWarmEvery = 250 * time.Millisecond
+	// checkPlanEvery bounds how long a member has news for the leader before it asks for a rebalance.
+	checkPlanEvery = 250 * time.Millisecond
 	// logGroupErrorEvery keeps an error that repeats from flooding the log.
 	logGroupErrorEvery = 10 * time.Second
 )
@@ -63,7 +63,7 @@ type rebalanceListener struct {
 	assigned func(owns, follows []int32)
 }
 
-func newGroup(role *Role, cluster *kafka.Installation, cfg *config.Config, gauges restoreGauges) *group {
+func newGroup(role *Role, cluster *kafka.Installation, cfg *config.Config, behind func() []int64) *group {
 	return &group{
 		name:           cluster.Group(role.Name),
 		input:          role.Input,
@@ -73,11 +73,11 @@ func newGroup(role *Role, cluster *kafka.Installation, cfg *config.Config, gauge
 		idFile:         cluster.MemberFile(role.Name),
 		rebalanced:     make(chan struct{}, 1),
 		balancer: &balancer{
-			input:      role.Input,
-			partitions: cluster.Partitions(),
-			standbys:   cfg.Kafka.StandbyReplicas,
-			rack:       cfg.Kafka.Rack,
-			behind:     gauges.behind,
+			input:    role.Input,
+			hasGrown: func() bool { return cluster.Counts().All.HasGrown() },
+			standbys: cfg.Kafka.StandbyReplicas,
+			rack:     cfg.Kafka.Rack,
+			behind:   behind,
 		},
 	}
 }
@@ -171,15 +171,18 @@ func (g *group) logErrors(ctx context.Context) {
 	}
 }
 
-// rebalanceWhenWarm runs until ctx ends. It asks for a rebalance whenever a partition that the process
-// follows has become warm, because the leader may be waiting for that to move the partition.
-func (g *group) rebalanceWhenWarm(ctx context.Context) {
-	for timeutil.Sleep(ctx, checkWarmEvery) {
-		if g.balancer.hasWarmedUp() {
+// rebalanceWhenNeeded runs until ctx ends. It asks for a rebalance whenever the process has learned of
+// new partitions, or a partition that it follows has become warm. The leader may be waiting for either.
+func (g *group) rebalanceWhenNeeded(ctx context.Context) {
+	for timeutil.Sleep(ctx, checkPlanEvery) {
+		if g.balancer.needsRebalance() {
 			g.client.Load().ForceRebalance()
 		}
 	}
 }
+
+// refreshMetadata makes the group's client learn of partitions that have been added.
+func (g *group) refreshMetadata() { g.client.Load().ForceMetadataRefresh() }
 
 // memberID is empty while the process is not in the group.
 func (g *group) memberID() string {

@@ -26,7 +26,7 @@ type Member struct {
 	role    *Role
 	cfg     *config.Config
 	metrics *metrics
-	gauges  restoreGauges
+	gauges  *restoreGauges
 	workers *workers
 
 	// These are nil until Run has reached Kafka.
@@ -39,7 +39,7 @@ type Member struct {
 // NewMember registers the role's metrics, and does not connect.
 func NewMember(cfg *config.Config, role Role) *Member {
 	metrics := newMetrics(role.Metrics, role.Name)
-	gauges := newRestoreGauges(cfg.Kafka.Partitions)
+	gauges := new(restoreGauges)
 	return &Member{role: &role, cfg: cfg, metrics: metrics, gauges: gauges, workers: newWorkers(gauges, metrics)}
 }
 
@@ -81,7 +81,7 @@ func (m *Member) runConnected(ctx context.Context, cluster *kafka.Installation, 
 	defer halt(nil)
 
 	restorer := newRestorer(m.role, cluster, db, m.gauges, m.metrics)
-	group := newGroup(m.role, cluster, m.cfg, m.gauges)
+	group := newGroup(m.role, cluster, m.cfg, m.workers.behind)
 	launcher := &launcher{
 		working:    working,
 		role:       m.role,
@@ -96,6 +96,8 @@ func (m *Member) runConnected(ctx context.Context, cluster *kafka.Installation, 
 	dryRuns := &dryRuns{working: working, role: m.role, cluster: cluster, admin: admin, db: db, dir: m.dryRunDir(), workers: m.workers}
 	monitor := &monitor{role: m.role, admin: admin, db: db, workers: m.workers, gauges: m.gauges, metrics: m.metrics}
 	guard := &topicGuard{role: m.role, cluster: cluster, admin: admin, faults: m.metrics.topicFaults, halt: halt}
+	counts := &countFollower{role: m.role, cluster: cluster, restorer: restorer, workers: m.workers}
+	counts.takeUp(cluster.Counts(), unseenEnd)
 	m.replays.Store(&replays{input: m.role.Input, admin: admin, workers: m.workers, dryRuns: dryRuns})
 	m.installation.Store(cluster)
 
@@ -122,7 +124,9 @@ func (m *Member) runConnected(ctx context.Context, cluster *kafka.Installation, 
 	var watchers sync.WaitGroup
 	watchers.Go(func() { peers.run(ctx) })
 	watchers.Go(func() { group.logErrors(ctx) })
-	watchers.Go(func() { group.rebalanceWhenWarm(ctx) })
+	watchers.Go(func() { group.rebalanceWhenNeeded(ctx) })
+	watchers.Go(func() { cluster.WatchCounts(ctx, admin, func(kafka.Counts) { group.refreshMetadata() }) })
+	watchers.Go(func() { counts.run(ctx) })
 	watchers.Go(func() { monitor.run(ctx) })
 	watchers.Go(func() { restorer.purger.run(ctx) })
 	watchers.Go(func() { guard.run(ctx, m.cfg.Kafka.SessionTimeout) })
@@ -160,9 +164,9 @@ func (m *Member) Ready() error { return m.workers.ready() }
 // State returns what this process is doing as a partition's owner.
 func (m *Member) State(partition int32) ownership.State { return m.workers.stateOf(partition) }
 
-// RestoreProgress says how far the local state of a partition has come.
+// RestoreProgress says how far the local state has come, for a partition that this process owns.
 func (m *Member) RestoreProgress(partition int32) RestoreProgress {
-	return m.gauges[partition].progress()
+	return m.gauges.of(partition).progress()
 }
 
 // Standbys lists the partitions that this process follows.

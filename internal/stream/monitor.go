@@ -26,7 +26,7 @@ type monitor struct {
 	admin   *kgo.Client
 	db      *store.DB
 	workers *workers
-	gauges  restoreGauges
+	gauges  *restoreGauges
 	metrics *metrics
 }
 
@@ -55,7 +55,7 @@ func (m *monitor) measure(ctx context.Context) {
 
 	m.workers.visit(func(partition int32, w *worker) {
 		if end, ok := lookUp(stable, m.role.Changelog, partition); ok {
-			m.gauges[partition].seeEnd(end, time.Now())
+			m.gauges.of(partition).seeEnd(end, time.Now())
 		}
 		state := m.workers.stateName(w)
 		m.showDiskUsage(partition, state != "")
@@ -96,7 +96,7 @@ func (m *monitor) showLags(partition int32, next int64, ends, stable kadm.Listed
 func (m *monitor) showDiskUsage(partition int32, isInUse bool) {
 	label := partitionLabel(partition)
 	size, err := m.db.DiskUsage(partition)
-	if err == nil && (isInUse || m.gauges[partition].hasLocalState()) {
+	if err == nil && (isInUse || m.gauges.of(partition).hasLocalState()) {
 		m.metrics.diskBytes.WithLabelValues(label).Set(float64(size))
 	} else {
 		m.metrics.diskBytes.DeleteLabelValues(label)
@@ -104,7 +104,7 @@ func (m *monitor) showDiskUsage(partition int32, isInUse bool) {
 }
 
 func (m *monitor) showRestore(partition int32, state string) {
-	progress := m.gauges[partition].progress()
+	progress := m.gauges.of(partition).progress()
 	var secondsLeft float64
 	switch {
 	case !isCatchingUp(state):
@@ -145,7 +145,7 @@ func (m *monitor) logReadFailures(failing map[int32]*worker) {
 func (m *monitor) logRestores() {
 	m.workers.visit(func(partition int32, w *worker) {
 		state := m.workers.stateName(w)
-		progress := m.gauges[partition].progress()
+		progress := m.gauges.of(partition).progress()
 		if isCatchingUp(state) && progress.Left > 0 {
 			m.role.Log.Info("catching up", "partition", partition, "state", state,
 				"percent", progress.percent(), "offsets_left", progress.Left, "seconds_left", progress.SecondsLeft)

@@ -6,7 +6,12 @@ import (
 	"github.com/ringonce/ringonce/internal/stream/store"
 )
 
-const positionVersion = 1
+// Both versions of a position have the same fields. The second is there to stop the releases that know
+// nothing of growth, which would start calls and operations that a later partition holds.
+const (
+	positionVersion      = 1
+	grownPositionVersion = 2
+)
 
 // position is how far a partition has read its input. It is part of the state, and is the last
 // changelog record of every batch.
@@ -15,10 +20,24 @@ type position struct {
 	next int64
 	// replay is the cursor of the latest replay, also once that is over.
 	replay replay.Cursor
+	// hasGrown says that the state depends on a growth. It never turns false again.
+	hasGrown bool
+}
+
+// ExcludeOlderReleases says that the partition's state depends on a growth from this batch on. A release
+// that knows nothing of growth then stops the partition as unreadable. A task calls it when it adopts a
+// count, from any of its methods or while it is being opened. Further calls do nothing.
+func (tx *Tx) ExcludeOlderReleases() { tx.position.hasGrown = true }
+
+func (p position) version() byte {
+	if p.hasGrown {
+		return grownPositionVersion
+	}
+	return positionVersion
 }
 
 func (p position) encode() []byte {
-	w := wire.NewWriter(positionVersion)
+	w := wire.NewWriter(p.version())
 	w.Int(p.next)
 	hasReplay := p.replay != replay.Cursor{}
 	w.Bool(hasReplay)
@@ -35,8 +54,9 @@ func (p position) encode() []byte {
 }
 
 func decodePosition(value []byte) (position, error) {
-	r := wire.NewReader("the input position", positionVersion, value)
-	p := position{next: r.Int()}
+	p := position{hasGrown: len(value) > 0 && value[0] >= grownPositionVersion}
+	r := wire.NewReader("the input position", p.version(), value)
+	p.next = r.Int()
 	if hasReplay := r.Bool(); hasReplay {
 		p.replay.ID = r.Text()
 		p.replay.Terms = r.Text()

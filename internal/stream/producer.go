@@ -124,6 +124,9 @@ func (p *producer) commit(ctx context.Context, records []*kgo.Record, groupOffse
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), transactionTimeout)
 	defer cancel()
 	p.awaitMarkers(ctx)
+	if err := p.awaitForwardTargets(ctx, records); err != nil {
+		return err
+	}
 	if err := p.checkNothingHangs(ctx, records); err != nil {
 		return fmt.Errorf("check that the last transaction has ended: %w", err)
 	}
@@ -141,6 +144,19 @@ func (p *producer) commit(ctx context.Context, records []*kgo.Record, groupOffse
 	}
 	p.committedAt = time.Now()
 	return nil
+}
+
+// awaitForwardTargets makes sure that the client knows the other partitions to which the records go. A
+// growth may have added them since the term began.
+func (p *producer) awaitForwardTargets(ctx context.Context, records []*kgo.Record) error {
+	highest := p.partition
+	for _, record := range records {
+		highest = max(highest, record.Partition)
+	}
+	if highest == p.partition {
+		return nil
+	}
+	return kafka.AwaitPartition(ctx, p.client, p.role.Input, highest)
 }
 
 // awaitMarkers waits until the last transaction has ended at the brokers. That only saves time: a

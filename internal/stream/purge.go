@@ -84,23 +84,17 @@ type purger struct {
 	prefixes []string
 	log      *slog.Logger
 	// isPending has an element for each partition. wake says that one of them may be set.
-	isPending []atomic.Bool
+	isPending perPartition[atomic.Bool]
 	wake      chan struct{}
 }
 
-func newPurger(role *Role, db *store.DB, partitions int32) *purger {
-	return &purger{
-		db:        db,
-		prefixes:  role.PersonalKeys,
-		log:       role.Log,
-		isPending: make([]atomic.Bool, partitions),
-		wake:      make(chan struct{}, 1),
-	}
+func newPurger(role *Role, db *store.DB) *purger {
+	return &purger{db: db, prefixes: role.PersonalKeys, log: role.Log, wake: make(chan struct{}, 1)}
 }
 
 // request asks for a partition's compaction. Pebble must have the partition's purge marker.
 func (p *purger) request(partition int32) {
-	p.isPending[partition].Store(true)
+	p.isPending.of(partition).Store(true)
 	select {
 	case p.wake <- struct{}{}:
 	default:
@@ -110,7 +104,7 @@ func (p *purger) request(partition int32) {
 // resume requests a compaction for each partition that has ever been purged, because the last run may
 // have ended before it had done one.
 func (p *purger) resume() error {
-	for partition := range int32(len(p.isPending)) {
+	for partition := range int32(len(p.isPending.all())) {
 		local := p.db.Partition(partition)
 		marker, err := local.Get([]byte(purgeMarkerKey))
 		local.Close()
@@ -132,8 +126,8 @@ func (p *purger) run(ctx context.Context) {
 			return
 		case <-p.wake:
 		}
-		for partition := range int32(len(p.isPending)) {
-			if !p.isPending[partition].Swap(false) {
+		for partition := range int32(len(p.isPending.all())) {
+			if !p.isPending.of(partition).Swap(false) {
 				continue
 			}
 			err := p.db.CompactPrefixes(ctx, partition, p.prefixes)

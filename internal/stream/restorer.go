@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -22,24 +22,29 @@ type restorer struct {
 	topics  ownership.Topics
 	cluster *kafka.Installation
 	db      *store.DB
-	gauges  restoreGauges
+	gauges  *restoreGauges
 	metrics *metrics
 	purger  *purger
 	// copied has, for each partition, the position of the last restore. With it, the next restore can
 	// tell whether the changelog was truncated between the two.
-	copied []kafka.Position
+	copied perPartition[kafka.Position]
 }
 
-func newRestorer(role *Role, cluster *kafka.Installation, db *store.DB, gauges restoreGauges, metrics *metrics) *restorer {
+func newRestorer(role *Role, cluster *kafka.Installation, db *store.DB, gauges *restoreGauges, metrics *metrics) *restorer {
 	topics := ownership.Topics{
 		Input:         role.Input,
 		Changelog:     role.Changelog,
 		ChangelogID:   cluster.CheckpointID(role.Changelog),
 		TombstoneLife: kafka.TombstoneLife,
 	}
-	purger := newPurger(role, db, cluster.Partitions())
-	copied := slices.Repeat([]kafka.Position{kafka.At(0)}, int(cluster.Partitions()))
-	return &restorer{role: role, topics: topics, cluster: cluster, db: db, gauges: gauges, metrics: metrics, purger: purger, copied: copied}
+	return &restorer{role: role, topics: topics, cluster: cluster, db: db, gauges: gauges, metrics: metrics, purger: newPurger(role, db)}
+}
+
+// grow makes room for so many partitions. The gauges that it adds start with the given changelog end.
+func (r *restorer) grow(count int32, changelogEnd int64) {
+	r.gauges.grow(count, func() *restoreGauge { return &restoreGauge{end: changelogEnd} })
+	r.copied.grow(count, func() *kafka.Position { return new(kafka.At(0)) })
+	r.purger.isPending.grow(count, func() *atomic.Bool { return new(atomic.Bool) })
 }
 
 func toStore(c ownership.Checkpoint) store.Checkpoint {
@@ -54,13 +59,13 @@ func (r *restorer) checkpoint(partition int32) (ownership.Checkpoint, error) {
 
 // surveyDisk sets the gauges from the local state that an earlier run has left, and resumes its purges.
 func (r *restorer) surveyDisk() error {
-	for partition := range r.cluster.Partitions() {
+	for partition := range int32(len(r.gauges.all())) {
 		checkpoint, err := r.checkpoint(partition)
 		if err != nil {
 			return err
 		}
 		if r.topics.LooksUsable(checkpoint, time.Now()) {
-			r.gauges[partition].begin(checkpoint.Next)
+			r.gauges.of(partition).begin(checkpoint.Next)
 		}
 	}
 	return r.purger.resume()
@@ -109,7 +114,7 @@ func (r *restorer) wipe(partition int32, reason ownership.WipeReason) error {
 	if reason != ownership.NoLocalState {
 		r.role.Log.Warn("the local state is restored from the start", "partition", partition, "reason", string(reason))
 	}
-	r.gauges[partition].begin(0)
+	r.gauges.of(partition).begin(0)
 	return r.db.Wipe(partition)
 }
 
@@ -125,11 +130,12 @@ func (r *restorer) renew(partition int32, checkpoint ownership.Checkpoint) error
 // is interrupted goes on where it was. If the changelog was truncated, it wipes the local state and fails.
 func (r *restorer) restore(ctx context.Context, partition int32, action ownership.Action, pace kafka.Pace) (time.Time, error) {
 	checkpoint := action.Checkpoint
-	gauge := &r.gauges[partition]
+	gauge := r.gauges.of(partition)
 	gauge.begin(checkpoint.Next)
 	gauge.seeEnd(action.ChangelogEnd, time.Now())
 
-	from := r.copied[partition].MovedTo(checkpoint.Next)
+	position := r.copied.of(partition)
+	from := position.MovedTo(checkpoint.Next)
 	reader, err := r.cluster.NewPacedReader(r.role.Changelog, partition, from, pace)
 	if err != nil {
 		return time.Time{}, err
@@ -158,7 +164,7 @@ func (r *restorer) restore(ctx context.Context, partition int32, action ownershi
 				break
 			}
 			checkpoint.Advance(record.Offset, record.Timestamp, now)
-			r.copied[partition] = kafka.After(record)
+			*position = kafka.After(record)
 			if !record.Attrs.IsControl() && string(record.Key) != takeoverMarkerKey {
 				local.Write(record.Key, record.Value)
 				copied++
@@ -186,7 +192,7 @@ func (r *restorer) free(ctx context.Context, partition int32) {
 	if err == nil && checkpoint.AsOf.IsZero() {
 		return // There is no local state.
 	}
-	r.gauges[partition].begin(0)
+	r.gauges.of(partition).begin(0)
 	err = r.db.Free(ctx, partition)
 	switch {
 	case err == nil:

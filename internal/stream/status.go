@@ -59,7 +59,7 @@ func (ws *workers) stateName(w *worker) string {
 		return w.owner.status.state().String()
 	case w.standby == nil:
 		return ""
-	case ws.gauges[w.partition].isWarm():
+	case ws.gauges.of(w.partition).isWarm():
 		return stateStandby
 	default:
 		return stateWarming
@@ -81,7 +81,7 @@ func (ws *workers) standbys() []Standby {
 	var all []Standby
 	ws.visit(func(partition int32, w *worker) {
 		if w != nil && w.standby != nil {
-			gauge := &ws.gauges[partition]
+			gauge := ws.gauges.of(partition)
 			all = append(all, Standby{Partition: partition, IsWarm: gauge.isWarm(), Progress: gauge.progress()})
 		}
 	})

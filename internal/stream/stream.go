@@ -21,17 +21,18 @@
 // partition, package ownership says which step a worker takes next, and package failover says when a
 // peer is dead. This package does the I/O:
 //
-//	Member      connects the parts below, and is all that a role sees
-//	group       is the process's membership of the consumer group
-//	peerWatcher removes dead processes from the group
-//	workers     holds each partition's worker: an owner, a standby or an expiry
-//	owner       performs the steps of an ownership.Owner, with a term for each producer
-//	standby     performs the steps of an ownership.Standby
-//	restorer    copies changelogs to the local state, for owners and standbys
-//	replays     starts and cancels rewinds and resends; dryRuns tries them on a clone
-//	purger      removes erased values from the local state's files
-//	monitor     measures lag and progress
-//	topicGuard  watches for topics that are changed or replaced
+//	Member        connects the parts below, and is all that a role sees
+//	group         is the process's membership of the consumer group
+//	peerWatcher   removes dead processes from the group
+//	workers       holds each partition's worker: an owner, a standby or an expiry
+//	owner         performs the steps of an ownership.Owner, with a term for each producer
+//	standby       performs the steps of an ownership.Standby
+//	restorer      copies changelogs to the local state, for owners and standbys
+//	replays       starts and cancels rewinds and resends; dryRuns tries them on a clone
+//	purger        removes erased values from the local state's files
+//	countFollower makes room for the partitions that a growth adds
+//	monitor       measures lag and progress
+//	topicGuard    watches for topics that are changed or replaced
 package stream
 
 import (
@@ -121,6 +122,10 @@ type Role struct {
 	// ForwardDryRun takes records to [Member.ReceiveDryRunForward] at a partition's owner. A role
 	// needs it only if its task writes to Input.
 	ForwardDryRun func(ctx context.Context, partition int32, forward DryRunForward) error
+	// CountsChanged may be nil. It is given the partition counts before any task is opened, and again after
+	// each change, before a task of a new partition is opened. Every task then finishes a batch soon, even
+	// on an idle partition. The calls come one at a time.
+	CountsChanged func(kafka.Counts)
 	// Watch reaches another process of the role, which answers with its [Member.Presence].
 	Watch WatchFunc
 

@@ -62,6 +62,12 @@ func (t *term) restore(ctx context.Context, action ownership.Action) error {
 
 // openTask opens the task, and gathers what is needed to decide where its input goes on.
 func (t *term) openTask(ctx context.Context) (ownership.Input, error) {
+	stored, isStored, err := readPosition(t.local)
+	if err != nil {
+		return ownership.Input{}, err
+	}
+	t.position = stored
+	t.saved = stored
 	task, err := t.role.Open(t.cluster, t.partition, t.tx)
 	if err != nil {
 		// The task may be a nil pointer inside an interface that is not nil, so it must not be kept.
@@ -73,10 +79,7 @@ func (t *term) openTask(ctx context.Context) (ownership.Input, error) {
 	if err != nil {
 		return ownership.Input{}, err
 	}
-	t.position, input.IsStored, err = readPosition(t.local)
-	if err != nil {
-		return ownership.Input{}, err
-	}
+	input.IsStored = isStored
 	if err := t.purge.read(t.local); err != nil {
 		return ownership.Input{}, err
 	}
@@ -114,8 +117,8 @@ func (t *term) askAboutInput(ctx context.Context) (ownership.Input, error) {
 
 // resume moves the stored position as was decided, and starts reading the input there.
 func (t *term) resume(r ownership.Resumption) error {
-	if r.IsSaved {
-		t.saved = t.position
+	if !r.IsSaved {
+		t.saved = position{}
 	}
 	t.position.next = r.Next
 	if r.Lost > 0 {

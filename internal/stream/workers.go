@@ -34,7 +34,7 @@ func (w *worker) await() {
 
 // workers holds the worker of each partition. Any goroutine may use it.
 type workers struct {
-	gauges  restoreGauges
+	gauges  *restoreGauges
 	metrics *metrics
 
 	// mu also covers a partition's metrics, so that none is set again after its worker has gone.
@@ -47,8 +47,24 @@ type workers struct {
 	wasReady bool
 }
 
-func newWorkers(gauges restoreGauges, metrics *metrics) *workers {
-	return &workers{gauges: gauges, metrics: metrics, byPartition: make([]*worker, len(gauges))}
+func newWorkers(gauges *restoreGauges, metrics *metrics) *workers {
+	return &workers{gauges: gauges, metrics: metrics}
+}
+
+// grow makes room for the workers of so many partitions, all of which must have their gauges.
+func (ws *workers) grow(count int32) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for len(ws.byPartition) < int(count) {
+		ws.byPartition = append(ws.byPartition, nil)
+	}
+}
+
+// behind returns how many offsets the local state lacks, for each partition that can have a worker.
+func (ws *workers) behind() []int64 {
+	var all []int64
+	ws.visit(func(partition int32, _ *worker) { all = append(all, ws.gauges.of(partition).behind()) })
+	return all
 }
 
 // reassign stops and starts workers after a rebalance. The partitions that were lost in that
@@ -159,6 +175,15 @@ func (ws *workers) do(ctx context.Context, partition int32, work func(*term) err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// wakeOwners makes every owner's task finish a batch soon, even if its partition is idle.
+func (ws *workers) wakeOwners() {
+	ws.visit(func(_ int32, w *worker) {
+		if w != nil && w.owner != nil {
+			w.owner.inbox.wake()
+		}
+	})
 }
 
 // reopen asks every owner for a new term.

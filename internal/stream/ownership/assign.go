@@ -26,7 +26,8 @@ type Change struct {
 }
 
 // Reassign returns the changes that follow a rebalance. current has the duty for each partition, and
-// owns and follows are the partitions that the group's leader has given this process.
+// owns and follows are the partitions that the group's leader has given this process. A partition beyond
+// current is ignored: the process asks for another rebalance once it has heard of that partition.
 //
 // It never ends an owner. The group's protocol does that earlier, when it revokes the partition,
 // because the next owner must not be named until this one has stopped.

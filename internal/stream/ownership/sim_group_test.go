@@ -52,7 +52,7 @@ func (c *coordinator) advance() {
 	for _, p := range c.members {
 		told = append(told, c.joined[p])
 	}
-	for i, share := range placement.Plan(told, int32(len(c.sim.partitions)), c.sim.standbys) {
+	for i, share := range placement.Plan(told, c.sim.standbys) {
 		c.members[i].newShare = &share
 	}
 	clear(c.joined)

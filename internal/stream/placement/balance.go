@@ -20,7 +20,10 @@ func (p *plan) chooseTargets() {
 	byLoad := func(a, b int) int { return cmp.Compare(loads[a], loads[b]) }
 	for partition := range p.targets {
 		if p.targets[partition] == nobody {
-			target := slices.MinFunc(p.warmest(int32(partition)), byLoad)
+			// Members that have not heard of a new partition get their part too. Otherwise the loads would
+			// be evened out by moving partitions that are running.
+			unaware := p.where(func(i int) bool { return !p.members[i].knows(int32(partition)) })
+			target := slices.MinFunc(append(p.warmest(int32(partition)), unaware...), byLoad)
 			p.targets[partition] = target
 			loads[target]++
 		}

@@ -16,9 +16,19 @@ type Participant struct {
 // that it has not given up or lost since the last rebalance.
 func (p *Participant) Join(owns []int32, behind []int64) Member {
 	p.told = slices.Clone(behind)
-	member := Member{Share: p.Share, Behind: behind}
+	member := Member{Share: p.Share, Behind: behind, CanGrow: true}
 	member.Owns = owns
 	return member
+}
+
+// HasNewPartitions reports whether the member knows partitions of which it has not told the leader. The
+// member should then ask for a rebalance. Each such change is reported once.
+func (p *Participant) HasNewPartitions(behind []int64) bool {
+	if p.told == nil || len(behind) <= len(p.told) {
+		return false
+	}
+	p.told = append(p.told, behind[len(p.told):]...)
+	return true
 }
 
 // HasWarmedUp reports whether a partition that the member follows was cold in the last plan and is
@@ -26,7 +36,8 @@ func (p *Participant) Join(owns []int32, behind []int64) Member {
 func (p *Participant) HasWarmedUp(behind []int64) bool {
 	hasWarmedUp := false
 	for _, partition := range p.Share.Follows {
-		if p.told[partition] > WarmWithin && behind[partition] <= WarmWithin {
+		wasKnown := int(partition) < len(p.told)
+		if wasKnown && p.told[partition] > WarmWithin && behind[partition] <= WarmWithin {
 			p.told[partition] = behind[partition]
 			hasWarmedUp = true
 		}

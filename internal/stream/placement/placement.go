@@ -13,6 +13,9 @@
 //  3. The members' numbers of target partitions differ by at most one.
 //  4. A partition's standbys are in the racks that have the fewest copies of it so far, counting the
 //     target's. That comes before an even spread of the standbys.
+//  5. The plan has every partition that any member knows of, whatever the leader knows. A member that
+//     has not heard of a growth can be a new partition's target or standby, but not yet its owner.
+//  6. Once the partition count has grown, a member of a release that can't grow is given nothing.
 package placement
 
 import (
@@ -46,16 +49,24 @@ type Share struct {
 type Member struct {
 	// Share is the member's last share, but Owns has only the partitions that it still owns.
 	Share
-	// Behind has, for each partition, the number of changelog offsets that the local state lacks.
+	// Behind has the number of changelog offsets that the local state lacks, for each partition that the
+	// member knows of.
 	Behind []int64 `json:"behind"`
 	// Rack is the member's zone. It is empty if none is configured, or the member's release has none.
 	Rack string `json:"rack,omitempty"`
+	// CanGrow says that the member's release works with a partition count that has grown.
+	CanGrow bool `json:"can_grow,omitempty"`
+	// HasGrown says that the member knows of a growth.
+	HasGrown bool `json:"has_grown,omitempty"`
 }
+
+// knows reports whether the member has heard of a partition.
+func (m *Member) knows(partition int32) bool { return int(partition) < len(m.Behind) }
 
 // behind returns how many offsets the member would have to restore. Warm state counts as zero.
 func (m *Member) behind(partition int32) int64 {
 	switch {
-	case int(partition) >= len(m.Behind):
+	case !m.knows(partition):
 		return Unknown
 	case m.Behind[partition] <= WarmWithin:
 		return 0
@@ -73,24 +84,52 @@ type plan struct {
 	shares  []Share
 	// owners has each partition's owner before this round, and targets has each partition's target.
 	owners, targets []int
+	// heldOutside has the partitions that members which are left out of the plan must still give up.
+	heldOutside []int32
 }
 
 // Plan returns each member's share, in the order of the members. There must be at least one member.
 // standbys is how many members should follow each partition, if there are that many.
-func Plan(members []Member, partitions int32, standbys int) []Share {
-	p := &plan{members: members, shares: make([]Share, len(members))}
+func Plan(members []Member, standbys int) []Share {
+	hasGrown := slices.ContainsFunc(members, func(m Member) bool { return m.HasGrown })
+	p := new(plan)
+	// places has, for each member of the plan, its index among all the members.
+	var places []int
+	for i, member := range members {
+		if hasGrown && !member.CanGrow {
+			p.heldOutside = append(p.heldOutside, member.Owns...)
+			continue
+		}
+		p.members = append(p.members, member)
+		places = append(places, i)
+	}
+	p.shareOut(standbys)
+
+	shares := make([]Share, len(members))
+	for i, place := range places {
+		shares[place] = p.shares[i]
+	}
+	latest := slices.MaxFunc(members, func(a, b Member) int { return cmp.Compare(a.Round, b.Round) })
+	for i := range shares {
+		shares[i].Round = latest.Round + 1
+	}
+	return shares
+}
+
+// shareOut fills in the shares, apart from their round.
+func (p *plan) shareOut(standbys int) {
+	var partitions int32
+	for _, member := range p.members {
+		partitions = max(partitions, int32(len(member.Behind)))
+	}
+	p.shares = make([]Share, len(p.members))
 	p.owners = p.latestHolders(partitions, func(m *Member) []int32 { return m.Owns })
 	p.targets = p.latestHolders(partitions, func(m *Member) []int32 { return m.Targets })
 	p.chooseTargets()
-	latest := slices.MaxFunc(members, func(a, b Member) int { return cmp.Compare(a.Round, b.Round) })
-	for i := range p.shares {
-		p.shares[i].Round = latest.Round + 1
-	}
-	standbys = min(standbys, len(members)-1)
+	standbys = min(standbys, len(p.members)-1)
 	for partition, chosen := range p.chooseStandbys(standbys) {
 		p.assign(int32(partition), chosen, standbys)
 	}
-	return p.shares
 }
 
 // latestHolders returns, for each partition, the member that has it in the given list of its share,
@@ -110,9 +149,9 @@ func (p *plan) latestHolders(partitions int32, listOf func(*Member) []int32) []i
 	return holders
 }
 
-// warmest lists the members that could start on a partition about as soon as any member.
+// warmest lists the members that know a partition, and could start on it about as soon as any member.
 func (p *plan) warmest(partition int32) []int {
-	return p.warmestAmong(partition, func(int) bool { return true })
+	return p.warmestAmong(partition, func(i int) bool { return p.members[i].knows(partition) })
 }
 
 // warmestAmong lists the candidates that have at most twice as much to restore as the best of them.
@@ -152,7 +191,9 @@ func (p *plan) assign(partition int32, standbys []int, wantWarm int) {
 	target := p.targets[partition]
 	owner := p.chooseOwner(partition)
 	followers := append([]int{target}, standbys...)
-	if current := p.owners[partition]; current == nobody || current == owner {
+	current := p.owners[partition]
+	isFree := current == nobody && !slices.Contains(p.heldOutside, partition)
+	if isFree || current == owner {
 		p.shares[owner].Owns = append(p.shares[owner].Owns, partition)
 	} else {
 		// The current owner must give the partition up first. The next owner follows it meanwhile.

@@ -45,7 +45,7 @@ func (g *group) warm(partition int32, members []int) []int {
 func (g *group) round() (changed bool) {
 	before := *g
 	before.members = slices.Clone(g.members)
-	for i, share := range Plan(g.members, g.partitions, g.standbys) {
+	for i, share := range Plan(g.members, g.standbys) {
 		last := g.members[i].Share
 		changed = changed || !slices.Equal(last.Owns, share.Owns) || !slices.Equal(last.Follows, share.Follows)
 		g.members[i].Share = share
@@ -218,8 +218,8 @@ func TestMembersWithEmptyDisksRestoreSideBySide(t *testing.T) {
 
 func TestAShareFromAnOlderRoundLosesAndUnknownPartitionsAreIgnored(t *testing.T) {
 	shares := Plan([]Member{
-		{Share: Share{Round: 1, Owns: []int32{0, 7}, Targets: []int32{0, -1}}},
-		{Share: Share{Round: 5, Owns: []int32{0}, Targets: []int32{0}}},
-	}, 1, 0)
+		{Share: Share{Round: 1, Owns: []int32{0, 7}, Targets: []int32{0, -1}}, Behind: []int64{0}},
+		{Share: Share{Round: 5, Owns: []int32{0}, Targets: []int32{0}}, Behind: []int64{0}},
+	}, 0)
 	assert.Equal(t, []Share{{Round: 6}, {Round: 6, Owns: []int32{0}, Targets: []int32{0}}}, shares)
 }
