@@ -24,17 +24,22 @@ type callQueues struct {
 	cached      map[event.SubjectID][]int64
 	// uncached counts the unfinished deliveries of the calls that are not cached. While it is zero, a
 	// call that is not cached has none, and needs no scan.
-	uncached  int64
-	freeSlots int64
+	uncached int64
+	// slots is the size of the cache.
+	slots, freeSlots int64
 }
 
 func newCallQueues(store stateStore, destination string, cacheBytes int64) *callQueues {
-	return &callQueues{
-		store:       store,
-		destination: destination,
-		cached:      map[event.SubjectID][]int64{},
-		freeSlots:   cacheBytes / bytesPerSlot,
-	}
+	c := &callQueues{store: store, destination: destination, cached: map[event.SubjectID][]int64{}}
+	c.resize(cacheBytes)
+	return c
+}
+
+// resize sets the size of the cache. Calls that no longer fit are evicted when the cache next changes.
+func (c *callQueues) resize(cacheBytes int64) {
+	slots := cacheBytes / bytesPerSlot
+	c.freeSlots += slots - c.slots
+	c.slots = slots
 }
 
 // add stores a delivery's payload, which puts the delivery into its call's queue. It reports whether

@@ -68,6 +68,21 @@ type inFlight struct {
 	wake func()
 }
 
+// inFlights makes each partition's inFlight at its first use. Its zero value is ready to use.
+type inFlights struct {
+	mu          sync.Mutex
+	byPartition []*inFlight
+}
+
+func (all *inFlights) of(partition int32) *inFlight {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for len(all.byPartition) <= int(partition) {
+		all.byPartition = append(all.byPartition, &inFlight{leases: map[uint64]bool{}})
+	}
+	return all.byPartition[partition]
+}
+
 func (f *inFlight) setWake(wake func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

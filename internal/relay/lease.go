@@ -20,7 +20,7 @@ const minLeasedBytesLimit = 256 << 10
 
 // leasedBytesLimit is one queue's share of the memory for payloads whose requests have not ended.
 func (t *task) leasedBytesLimit() int64 {
-	queueCount := int64(t.cfg.Kafka.Partitions * len(t.senders))
+	queueCount := int64(t.partitions() * len(t.senders))
 	return max(memory.Budget(t.cfg.Memory).Leased()/queueCount, minLeasedBytesLimit)
 }
 

@@ -94,14 +94,18 @@ func indexTimesOf(d *delivery.Delivery) indexTimes {
 	return times
 }
 
+// callCacheBytes is one queue's share of the memory for its [callQueues].
+func (t *task) callCacheBytes() int64 {
+	queueCount := int64(t.partitions() * max(1, len(t.senders)))
+	return memory.Budget(t.cfg.Memory).CallQueues() / queueCount
+}
+
 func (t *task) newQueue(name string) *queue {
-	queueCount := int64(t.cfg.Kafka.Partitions * max(1, len(t.senders)))
-	cacheBytes := memory.Budget(t.cfg.Memory).CallQueues() / queueCount
 	q := &queue{
 		task:   t,
 		tx:     t.tx,
 		name:   name,
-		calls:  newCallQueues(t.tx, name, cacheBytes),
+		calls:  newCallQueues(t.tx, name, t.callCacheBytes()),
 		due:    newIndex(t.tx, duePrefix, name),
 		ages:   newIndex(t.tx, agePrefix, name),
 		leases: newIndex(t.tx, leasePrefix, name),
@@ -191,6 +195,7 @@ func (q *queue) loadPayload(it *item) (err error) {
 // finish ends the queue's part of a batch: it applies the age limit, leases what is due, and saves.
 // It returns when the queue next has work for which nothing else will wake the task, or zero.
 func (q *queue) finish(now time.Time) (wake time.Time, err error) {
+	q.calls.resize(q.task.callCacheBytes()) // A growth makes the share smaller.
 	if q.sender == nil {
 		return q.finishAbsent(now)
 	}

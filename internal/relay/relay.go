@@ -35,8 +35,9 @@ type Relay struct {
 	latestSetup atomic.Pointer[setup]
 	// isNeeded is set once the configuration has had a destination or a tool for the relay.
 	isNeeded atomic.Bool
-	// inFlightOf has an element for each partition of the outbox.
-	inFlightOf []*inFlight
+	// counts returns the installation's partition counts, which can grow at any time.
+	counts    func() kafka.Counts
+	inFlights inFlights
 	// sources gives the labels that accounts have in the current configuration.
 	sources *reloadable.Value[*source.Set]
 
@@ -53,6 +54,7 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 	r := &Relay{
 		log:     log,
 		cluster: cluster,
+		counts:  cluster.Counts,
 		deadLetterManager: &deadletter.Manager{
 			Topic:   cluster.Topics.Dead,
 			Keep:    cfg.Dedup.Window,
@@ -62,9 +64,6 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 		sources:           reloadable.New(cfg, source.NewSet),
 		operationWatchers: newOperationWatchers(),
 		operationsEnded:   newOperationsEnded(registry),
-	}
-	for range cfg.Kafka.Partitions {
-		r.inFlightOf = append(r.inFlightOf, &inFlight{leases: map[uint64]bool{}})
 	}
 	first, err := r.newSetup(cfg, &setup{cfg: cfg})
 	if err != nil {
@@ -96,6 +95,10 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 	r.serveSearch()
 	return r, nil
 }
+
+// partitions is the number of partitions among which limits and memory are divided. The process knows
+// a new count before it is given any of the new partitions.
+func (r *Relay) partitions() int { return int(r.counts().All.Last()) }
 
 // openTask is called when a partition's state has been restored.
 func (r *Relay) openTask(installation *kafka.Installation, partition int32, tx *stream.Tx) (stream.Task, error) {

@@ -22,8 +22,9 @@ type sender struct {
 	metrics *senderMetrics
 	// tracer is the relay's, which is set after the first senders have been made.
 	tracer *tracing.Tracer
-	// inFlightOf has an element for each partition of the outbox.
-	inFlightOf []*inFlight
+	// inFlights and partitions are the relay's too.
+	inFlights  *inFlights
+	partitions func() int
 
 	// mu guards the fields below it.
 	mu         sync.Mutex
@@ -55,8 +56,9 @@ func (r *Relay) newSender(d *destination.Destination) *sender {
 		Destination: d,
 		log:         r.log,
 		tracer:      &r.tracer,
-		inFlightOf:  r.inFlightOf,
-		dispatcher:  dispatch.New(d.Limits(len(r.inFlightOf))),
+		inFlights:   &r.inFlights,
+		partitions:  r.partitions,
+		dispatcher:  dispatch.New(d.Limits(r.partitions())),
 		ready:       map[*dispatch.Permit]*request{},
 		sendsAlone:  map[deliveryID]bool{},
 		statuses:    map[int32]api.Destination{},
@@ -81,6 +83,7 @@ func (s *sender) update(change func()) {
 // step carries out the dispatcher's actions, except that it returns the requests to start. The caller
 // holds the lock.
 func (s *sender) step() (toStart []*outgoing) {
+	s.dispatcher.SetPartitions(s.partitions())
 	now := time.Now()
 	actions := s.dispatcher.Step(now)
 	for _, permit := range actions.Withdraw {
@@ -94,7 +97,7 @@ func (s *sender) step() (toStart []*outgoing) {
 		toStart = append(toStart, out)
 	}
 	for _, partition := range actions.Wake {
-		s.inFlightOf[partition].wakeTask()
+		s.inFlights.of(partition).wakeTask()
 	}
 	if !actions.Next.IsZero() && !actions.Next.Equal(s.timerAt) {
 		s.timerAt = actions.Next

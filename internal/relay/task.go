@@ -93,7 +93,7 @@ func (r *Relay) newTask(keyer *event.Keyer, partition int32, tx transaction, sta
 		partition: partition,
 		tx:        tx,
 		keyer:     keyer,
-		inFlight:  r.inFlightOf[partition],
+		inFlight:  r.inFlights.of(partition),
 		traces:    newTraceStore(tx),
 	}
 	err := t.openQueues(startOf)

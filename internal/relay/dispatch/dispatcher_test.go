@@ -145,6 +145,24 @@ func TestAProcessHasTheShareOfTheLimitsThatItHasOfThePartitions(t *testing.T) {
 	assert.Equal(t, 16, s.mostRunning)
 }
 
+func TestTheLimitsAreDividedAgainWhenThePartitionsGrow(t *testing.T) {
+	policy := usualPolicy()
+	policy.Rate = 100
+	s := newSimulation(policy)
+	s.add(healthy, 2000)
+	// The process keeps its backlog, and gets 8 of the 20 new partitions.
+	s.SetPartitions(24)
+	for partition := range int32(8) {
+		s.Join(4 + partition)
+	}
+	s.runFor(10 * time.Second)
+	assert.InDelta(t, 500, len(s.started), 2)
+
+	s.answer = func(Group) (Feedback, time.Duration) { return Answered, time.Second }
+	s.runFor(10 * time.Second)
+	assert.Equal(t, 16, s.mostRunning)
+}
+
 func TestAPartitionThatCommitsNothingHoldsOnlyItsShare(t *testing.T) {
 	policy := usualPolicy()
 	policy.LeasesAhead = false

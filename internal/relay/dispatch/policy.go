@@ -39,6 +39,10 @@ const (
 	maxAheadBatches = 7
 )
 
+// SetPartitions changes the number of partitions among which the limits are divided. Requests that have
+// started go on, even if they are now more than this process's share.
+func (d *Dispatcher) SetPartitions(count int) { d.policy.Partitions = count }
+
 // shareOf gives this process's part of a limit on concurrent requests.
 func (d *Dispatcher) shareOf(limit int) int {
 	return max(1, limit*len(d.queues)/d.policy.Partitions)
