@@ -204,6 +204,24 @@ func (in *installation) createTopics() {
 	require.Zero(in.t, created.code, "%+v", created)
 }
 
+// growArguments returns the command line that grows the installation to a partition count without asking.
+func (in *installation) growArguments(count int) []string {
+	return []string{"topics", "grow", "--partitions", strconv.Itoa(count), "--yes", "--config", in.configFile()}
+}
+
+// grow runs `topics grow` to its end. The processes learn within seconds that the growth is open. The
+// installation's settings keep their kafka.partitions, and the test's own client hears of the new partitions.
+func (in *installation) grow(count int) {
+	in.t.Helper()
+	grown := ringonce(in.t, in.growArguments(count)...)
+	require.Zero(in.t, grown.code, "%+v", grown)
+	in.client.ForceMetadataRefresh()
+	eventually(in.t, "the test's client sees the new partitions", func() bool {
+		topics, err := in.admin.ListTopics(in.t.Context(), in.topic("events"))
+		return err == nil && len(topics[in.topic("events")].Partitions) >= count
+	})
+}
+
 // requireFails runs a command that must exit with 1 and print the wanted text.
 func requireFails(t *testing.T, want string, args ...string) {
 	t.Helper()

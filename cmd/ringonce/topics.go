@@ -11,8 +11,8 @@ import (
 )
 
 func newTopics() *cobra.Command {
-	return group("topics", "Create, check, back up, restore and copy ringonce's Kafka topics",
-		newTopicsCreate(), newTopicsCheck(), newTopicsBackup(), newTopicsRestore(), newTopicsCopy())
+	return group("topics", "Create, check, grow, back up, restore and copy ringonce's Kafka topics",
+		newTopicsCreate(), newTopicsCheck(), newTopicsGrow(), newTopicsBackup(), newTopicsRestore(), newTopicsCopy())
 }
 
 func newTopicsCreate() *cobra.Command {

@@ -11,12 +11,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ringonce/ringonce/internal/base/timeutil"
+	"github.com/ringonce/ringonce/internal/partitioning"
 )
 
-// Severity says whether a finding stops a role from starting.
+// Severity says how much a finding matters.
 type Severity string
 
-// An error stops a role from starting. A warning is only logged.
+// An error stops a role from starting, unless it is about added partitions. A warning is only logged.
 const (
 	SeverityError   Severity = "error"
 	SeverityWarning Severity = "warning"
@@ -32,6 +33,8 @@ type Finding struct {
 	Fix     string `json:"fix"`
 	// Replaced says that a topic that the state depends on was deleted, and another has taken its name.
 	Replaced bool `json:"-"`
+	// allowsStart marks an error that can be mended only by processes that run.
+	allowsStart bool
 }
 
 // String gives the finding as one line for an operator.
@@ -51,9 +54,11 @@ type Report struct {
 	installation *Installation
 	// metaRecords is the whole meta topic, as the check read it.
 	metaRecords []*kgo.Record
+	// partitions is how many partitions each topic but the meta topic should have.
+	partitions int32
 }
 
-// Errors lists the findings that stop a role from starting.
+// Errors lists the findings that are more than warnings.
 func (r *Report) Errors() []Finding {
 	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Severity != SeverityError })
 }
@@ -92,8 +97,10 @@ func (c *Cluster) check(ctx context.Context, client *kgo.Client, report *Report)
 	}
 	report.installation.meta = found.meta
 	report.metaRecords = found.metaRecords
+	report.partitions = c.Partitions()
 	if found.meta != nil {
 		report.Findings = append(report.Findings, c.configMismatches(found.meta)...)
+		c.checkEarlierCount(found.meta, report)
 	} else {
 		evidence, err := c.evidenceOfUse(ctx, client, found.metadata)
 		if err != nil {
@@ -119,26 +126,27 @@ func (c *Cluster) check(ctx context.Context, client *kgo.Client, report *Report)
 // Recheck checks the topics again while the installation is running, and returns the findings that
 // are errors. If it fails partway, it returns the findings so far together with its error.
 func (in *Installation) Recheck(ctx context.Context, client *kgo.Client) ([]Finding, error) {
+	// The counts are read before the topics are described, because a growth changes the topics first.
+	// If the meta topic can't be read, the known counts do, and the check below says what is wrong with it.
+	counts, err := in.ReadCounts(ctx, client)
+	if err != nil {
+		counts = in.Counts()
+	}
 	admin := kadm.NewClient(client)
 	metadata, err := in.describe(ctx, admin)
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{installation: in}
+	report := &Report{installation: in, partitions: counts.All.Last()}
 	err = in.checkTopics(ctx, admin, metadata, report)
 	return report.Errors(), err
 }
 
-// configMismatches returns an error finding for each setting that must never change and has changed.
+// configMismatches returns an error finding for each setting that contradicts the meta topic.
 func (c *Cluster) configMismatches(m *meta) []Finding {
 	var findings []Finding
 	if !slices.Contains(m.counts.All, int32(c.cfg.Kafka.Partitions)) {
-		findings = append(findings, Finding{
-			Severity: SeverityError,
-			Problem: fmt.Sprintf("kafka.partitions is %d, but this installation was made with %d, and calls would lose their receipts",
-				c.cfg.Kafka.Partitions, m.Partitions),
-			Fix: fmt.Sprintf(`set it back to %d, and see "Growing the partition count" in docs/guides/scale-out.md`, m.Partitions),
-		})
+		findings = append(findings, UnknownCount(int32(c.cfg.Kafka.Partitions), m.counts))
 	}
 	if m.bucket() != c.cfg.Dedup.Bucket.Truncate(time.Microsecond) {
 		findings = append(findings, Finding{
@@ -149,6 +157,33 @@ func (c *Cluster) configMismatches(m *meta) []Finding {
 		})
 	}
 	return findings
+}
+
+// UnknownCount returns the finding for a kafka.partitions that the installation has never had.
+func UnknownCount(configured int32, counts Counts) Finding {
+	current := counts.All.Last()
+	finding := Finding{
+		Severity: SeverityError,
+		Problem:  fmt.Sprintf("kafka.partitions is %d, but this installation has %d, and editing the file does not change that", configured, current),
+		Fix:      fmt.Sprintf("set it back to %d", current),
+	}
+	switch grown := partitioning.MultipleFrom(current, configured); {
+	case configured > current && grown == configured:
+		finding.Fix += ", or run " + GrowCommand(grown)
+	case configured > current:
+		finding.Fix += ", or grow to a multiple of that, as with " + GrowCommand(grown)
+	}
+	return finding
+}
+
+// checkEarlierCount warns of a kafka.partitions that the installation has outgrown.
+func (c *Cluster) checkEarlierCount(m *meta, report *Report) {
+	configured, current := int32(c.cfg.Kafka.Partitions), m.counts.Open.Last()
+	if configured < current && slices.Contains(m.counts.Open, configured) {
+		report.add(SeverityWarning, "",
+			fmt.Sprintf("kafka.partitions is %d, but this installation has grown to %d, which is the count in use", configured, current),
+			fmt.Sprintf("set it to %d", current))
+	}
 }
 
 // requireMatchingConfig returns the first of configMismatches as a refusal, or nil if there is none.

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ringonce/ringonce/internal/base/timeutil"
+	"github.com/ringonce/ringonce/internal/partitioning"
 )
 
 // checkTopics adds to the report each topic that is lost, and each partition count or setting that
@@ -36,7 +37,9 @@ func (c *Cluster) checkTopics(ctx context.Context, admin *kadm.Client, metadata 
 			return fmt.Errorf("describe the settings of %s: %w", spec.name, err)
 		}
 		topic := topicCheck{report: report, spec: spec, configs: described.Configs}
-		c.checkPartitions(topic, metadata.Topics[spec.name].Partitions, len(metadata.Brokers))
+		partitions := metadata.Topics[spec.name].Partitions
+		c.checkPartitionCount(topic, int32(len(partitions)))
+		topic.checkReplicas(partitions, len(metadata.Brokers))
 		c.checkSettings(topic)
 	}
 	return nil
@@ -96,20 +99,33 @@ func (t topicCheck) reportSetting(severity Severity, key, consequence, want stri
 	t.report.add(severity, t.spec.name, problem, fix)
 }
 
-// checkPartitions checks the number of partitions and of their replicas.
-func (c *Cluster) checkPartitions(t topicCheck, partitions kadm.PartitionDetails, brokers int) {
-	want := int(t.spec.partitions)
-	// If kafka.partitions has been edited, that is a finding of its own, and the topics are not at fault.
-	if m := t.report.installation.meta; m != nil && t.spec.name != c.Topics.Meta {
-		want = m.Partitions
+// checkPartitionCount compares a topic's number of partitions with the installation's count.
+func (c *Cluster) checkPartitionCount(t topicCheck, count int32) {
+	want := t.report.partitions
+	switch {
+	case t.spec.name == c.Topics.Meta:
+		if count > 1 {
+			t.report.add(SeverityWarning, t.spec.name, fmt.Sprintf("it has %d partitions, and only the first is used", count), "leave the others empty")
+		}
+	case count != want && t.report.installation.meta == nil:
+		t.report.add(SeverityError, t.spec.name, fmt.Sprintf("it has %d partitions, and kafka.partitions is %d", count, want), "make them equal")
+	case count < want:
+		t.report.add(SeverityError, t.spec.name, fmt.Sprintf("it has %d partitions and must have %d", count, want),
+			fmt.Sprintf("run kafka-topics.sh --bootstrap-server BROKER --alter --topic %s --partitions %d", t.spec.name, want))
+	case count > want:
+		t.report.Findings = append(t.report.Findings, Finding{
+			Severity: SeverityError,
+			Topic:    t.spec.name,
+			Problem:  fmt.Sprintf("it has %d partitions and the installation uses %d, so no record in the others is handled", count, want),
+			Fix:      "Kafka can't remove partitions, so put them to use with " + GrowCommand(partitioning.MultipleFrom(want, count)),
+			// This is also what a `topics grow` leaves if it is killed early.
+			allowsStart: true,
+		})
 	}
-	if len(partitions) != want {
-		t.report.add(SeverityError, t.spec.name,
-			fmt.Sprintf("it has %d partitions and must have %d, or a call's events would go to a partition that lacks its receipts",
-				len(partitions), want),
-			"Kafka can't remove partitions, so keep the processes running until you have moved to a new installation, "+
-				`as "Growing the partition count" in docs/guides/scale-out.md describes`)
-	}
+}
+
+// checkReplicas checks how many replicas a topic has, and how many must have a record.
+func (t topicCheck) checkReplicas(partitions kadm.PartitionDetails, brokers int) {
 	switch replicas := partitions.NumReplicas(); {
 	case replicas < min(3, brokers):
 		t.report.add(SeverityWarning, t.spec.name, fmt.Sprintf("it has %d replicas on a cluster of %d brokers", replicas, brokers),

@@ -45,7 +45,7 @@ func (c *Cluster) install(ctx context.Context, client *kgo.Client) ([]string, er
 		return created, err
 	}
 	// A user's producer may have created the events topic with another partition count. That must be
-	// settled first, because the count in the meta record can never change.
+	// settled first, because the count in the meta record must be the one that all the topics have.
 	if count := len(found.metadata.Topics[c.Topics.Events].Partitions); count != c.cfg.Kafka.Partitions {
 		return nil, refusef("%s exists already with %d partitions, and kafka.partitions is %d; make them equal",
 			c.Topics.Events, count, c.cfg.Kafka.Partitions)

@@ -91,7 +91,7 @@ func (c *Cluster) openOrInstall(ctx context.Context, log *slog.Logger) (*Install
 	return installation, nil
 }
 
-// Existing returns the installation if it passes [Cluster.Check]. It creates nothing, and does not
+// Existing returns the installation if a role could start on it. It creates nothing, and does not
 // wait for Kafka to come back.
 func (c *Cluster) Existing(ctx context.Context) (*Installation, error) {
 	report, err := c.requirePassingCheck(ctx, slog.New(slog.DiscardHandler))
@@ -118,7 +118,8 @@ func (c *Cluster) Known(ctx context.Context) (*Installation, error) {
 	return report.installation, nil
 }
 
-// requirePassingCheck runs [Cluster.Check], logs its warnings, and turns its errors into one refusal.
+// requirePassingCheck runs [Cluster.Check], and turns the findings that stop a start into one refusal.
+// It logs the others.
 func (c *Cluster) requirePassingCheck(ctx context.Context, log *slog.Logger) (*Report, error) {
 	report, err := c.Check(ctx)
 	if err != nil {
@@ -126,10 +127,13 @@ func (c *Cluster) requirePassingCheck(ctx context.Context, log *slog.Logger) (*R
 	}
 	var problems []string
 	for _, finding := range report.Findings {
-		if finding.Severity == SeverityError {
-			problems = append(problems, finding.String())
-		} else {
+		switch {
+		case finding.Severity == SeverityWarning:
 			log.Warn(finding.String())
+		case finding.allowsStart:
+			log.Error(finding.String())
+		default:
+			problems = append(problems, finding.String())
 		}
 	}
 	if len(problems) > 0 {

@@ -26,22 +26,34 @@ const startKeyPrefix = "destination-"
 type destinationStart struct {
 	Version     int    `json:"version"`
 	Destination string `json:"destination"`
-	// Offsets is indexed by partition.
+	// Offsets is indexed by partition. In a partition that was added later, the destination starts at 0.
 	Offsets []int64 `json:"offsets"`
 }
 
 // StartOf returns the offset of an outbox partition from which a destination gets effects. It panics
 // if the destination's start is not known, so call it only for a configured destination.
 func (in *Installation) StartOf(destination string, partition int32) int64 {
-	return in.knownStarts()[destination][partition]
+	offsets := in.knownStarts()[destination]
+	if offsets == nil {
+		panic("the start of the destination " + destination + " is not known")
+	}
+	return startIn(offsets, partition)
 }
 
 // LatestStart is the greatest offset of an outbox partition at which any destination starts.
 func (in *Installation) LatestStart(partition int32) (latest int64) {
 	for _, offsets := range in.knownStarts() {
-		latest = max(latest, offsets[partition])
+		latest = max(latest, startIn(offsets, partition))
 	}
 	return latest
+}
+
+// startIn returns one partition's offset in a destination's start.
+func startIn(offsets []int64, partition int32) int64 {
+	if int(partition) >= len(offsets) {
+		return 0
+	}
+	return offsets[partition]
 }
 
 // HasStarted reports whether any process had run with the destination when the starts were last read.
@@ -108,7 +120,7 @@ func (in *Installation) parseStarts(records []*kgo.Record) error {
 		}
 		var start destinationStart
 		err := json.Unmarshal(record.Value, &start)
-		if err != nil || start.Version != metaVersion || len(start.Offsets) != in.cfg.Kafka.Partitions {
+		if err != nil || start.Version != metaVersion || len(start.Offsets) < in.meta.Partitions {
 			return in.unreadableMeta(record)
 		}
 		if starts[start.Destination] == nil {
@@ -121,15 +133,24 @@ func (in *Installation) parseStarts(records []*kgo.Record) error {
 
 // proposeStarts writes the outbox's present end as the start of each of the destinations.
 func (c *Cluster) proposeStarts(ctx context.Context, client *kgo.Client, destinations []string) error {
+	counts, err := c.ReadCounts(ctx, client)
+	if err != nil {
+		return err
+	}
 	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, c.Topics.Outbox)
 	if err = cmp.Or(err, ends.Error()); err != nil {
 		return fmt.Errorf("list the offsets of %s: %w", c.Topics.Outbox, err)
 	}
-	if len(ends[c.Topics.Outbox]) != c.cfg.Kafka.Partitions {
-		return errJustCreated
+	// Partitions beyond the count get no offset. They have no effects, and the first release can't read
+	// a start that is longer than its count.
+	offsets := make([]int64, counts.All.Last())
+	for partition := range counts.All.Last() {
+		end, isListed := ends.Lookup(c.Topics.Outbox, partition)
+		if !isListed {
+			return errJustCreated
+		}
+		offsets[partition] = end.Offset
 	}
-	offsets := make([]int64, c.cfg.Kafka.Partitions)
-	ends.Each(func(end kadm.ListedOffset) { offsets[end.Partition] = end.Offset })
 	for _, name := range destinations {
 		record := c.newMetaRecord(startKeyPrefix, destinationStart{Version: metaVersion, Destination: name, Offsets: offsets})
 		if err := client.ProduceSync(ctx, record).FirstErr(); err != nil {

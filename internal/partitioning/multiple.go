@@ -1,0 +1,4 @@
+package partitioning
+
+// MultipleFrom returns the smallest multiple of count that is not below least.
+func MultipleFrom(count, least int32) int32 { return (least + count - 1) / count * count }
