@@ -99,6 +99,8 @@ func (w *Window) MayHaveForgotten(happened, now time.Time) bool {
 func (w *Window) Subject(id SubjectID, now time.Time) (*Subject, error) {
 	if w.summary.firstUsed.IsZero() {
 		w.summary.firstUsed = now
+	}
+	if w.summary.passStarted.IsZero() {
 		w.summary.passStarted = now
 	}
 	s := w.subjects[id]
@@ -180,6 +182,10 @@ func (w *Window) Flush() {
 	if w.summary.receipts == w.stored.receipts && w.summary.forgotten.Equal(w.stored.forgotten) {
 		return
 	}
+	w.writeSummary()
+}
+
+func (w *Window) writeSummary() {
 	w.store.Set([]byte(summaryKey), w.summary.encode())
 	w.stored = w.summary
 }

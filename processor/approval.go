@@ -54,8 +54,8 @@ func (t *task) Settle(dead *deadletter.Letter, _ *deadletter.DecisionRequest) er
 	if err != nil {
 		return err
 	}
-	if mark.kind == markUnjudged && dead.Reason == event.Undecodable {
-		t.marks.set(ref.offset, offsetMark{kind: markSettled, setAt: t.clock.now})
+	if mark.Kind == callstate.MarkUnjudged && dead.Reason == event.Undecodable {
+		t.marks.set(ref.offset, callstate.OffsetMark{Kind: callstate.MarkSettled, SetAt: t.clock.now})
 	}
 	return t.releaseReceipts(ref)
 }
@@ -131,7 +131,7 @@ func (t *task) handleApproval(approved *callstate.Approval, offset int64) error 
 
 // isEventOf reports whether a dead letter's record still decodes to the event that was filed.
 func (t *task) isEventOf(dead *deadletter.Letter, in *incoming) bool {
-	if in.Event == nil || in.key.String() != dead.IdempotencyKey || !t.belongsHere([]byte(in.CallSID)) {
+	if in.Event == nil || in.key.String() != dead.IdempotencyKey || !t.isOnPath([]byte(in.CallSID)) {
 		return false
 	}
 	if dead.Reason == event.Undecodable {

@@ -9,7 +9,9 @@ import (
 
 	"github.com/ringonce/ringonce/dedup"
 	"github.com/ringonce/ringonce/internal/base/tracing"
+	"github.com/ringonce/ringonce/internal/callstate"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/partitioning"
 	"github.com/ringonce/ringonce/internal/source"
 )
 
@@ -19,6 +21,8 @@ var errTooLarge = errors.New("its effect would be larger than the outbox takes; 
 // incoming is one record on its way through the processor. Most records are a copy of an event.
 type incoming struct {
 	record *kgo.Record
+	// isLive says that the record is being read for the first time, and not by a rewind or from a dead letter.
+	isLive bool
 	// rewindID names the rewind that is reading the record again. It is empty for a live record.
 	rewindID string
 	// isSecondTry says that the record gave no event when it was first read, and that a rewind or
@@ -30,6 +34,10 @@ type incoming struct {
 	// [task.decode] sets these.
 	isDecoded bool
 	source.Arrival
+	// step is where the event goes. wasOnPath says that this partition is on the path of the key by which
+	// the record came, or of the key by which it goes on.
+	step      partitioning.Step
+	wasOnPath bool
 	// parts are the events of a record that is a batch. Each is judged on its own call's partition.
 	parts   []source.Arrival
 	key     event.Key
@@ -78,19 +86,40 @@ func (t *task) decode(in *incoming) error {
 		in.key = in.Key(t.keyer)
 		return nil
 	}
-	if !t.belongsHere([]byte(in.RouteKey())) {
-		in.Event.Key = in.Key(t.keyer) // the call's receipts are on another partition
-	} else if err := in.Recognise(t.keyer, history{task: t}); err != nil {
+	if err := t.routeAndRecognise(in); err != nil {
 		return err
 	}
 	in.key = in.Event.Key
 	in.meaning = t.keyer.Meaning(in.Event)
 	in.ownMeaning = in.meaning
 	in.isProvisional = in.Event.IsProvisional
+	if !in.isJudgedHere() {
+		return nil
+	}
 	if err := t.yieldToEarlierReport(in); err != nil {
 		return err
 	}
 	return t.completeFromAnswer(in)
+}
+
+// routeAndRecognise finds the event's next step, and sets the event's key. Only the partition that has a
+// call's receipts may recognise an event, because any other would stamp a wrong answer on the record.
+func (t *task) routeAndRecognise(in *incoming) error {
+	if err := t.route(in); err != nil {
+		return err
+	}
+	if !in.isJudgedHere() {
+		in.Event.Key = in.Key(t.keyer)
+		return nil
+	}
+	routeKey := in.RouteKey()
+	if err := in.Recognise(t.keyer, history{task: t}); err != nil {
+		return err
+	}
+	if in.RouteKey() == routeKey {
+		return nil
+	}
+	return t.route(in) // The event is not known under its former subject, and its own has another path.
 }
 
 // isTooLarge reports whether the record would lead to a write that Kafka refuses, which would fail
@@ -143,9 +172,9 @@ func (t *task) checkLimits(in *incoming, c *call) (overLimit, err error) {
 // markIgnored remembers an ignored record, so that a timeline can show it, and so that a rewind
 // judges it again under a configuration that may read it as an event.
 func (t *task) markIgnored(in *incoming) {
-	mark := offsetMark{kind: markUnjudged, setAt: t.clock.now}
+	mark := callstate.OffsetMark{Kind: callstate.MarkUnjudged, SetAt: t.clock.now}
 	if in.CallSID != "" {
-		mark.ignoredKey = t.marks.addIgnored(t.keyer.Call(in.CallSID), in)
+		mark.IgnoredKey = t.marks.addIgnored(t.keyer.Call(in.CallSID), in)
 	}
 	t.marks.set(in.record.Offset, mark)
 	in.attempts = 1
@@ -155,7 +184,7 @@ func (t *task) markIgnored(in *incoming) {
 // receipt. Its offset is marked, so that a rewind judges it again.
 func (t *task) rejectUndecodable(in *incoming, cause error) error {
 	in.Refuse(cause)
-	t.marks.set(in.record.Offset, offsetMark{kind: markUnjudged, setAt: t.clock.now})
+	t.marks.set(in.record.Offset, callstate.OffsetMark{Kind: callstate.MarkUnjudged, SetAt: t.clock.now})
 	in.attempts = 1
 	return t.fileUndecodable(in, cause)
 }

@@ -75,7 +75,7 @@ func (t *task) sendClaims(in *incoming) error {
 		if claim.Err != nil {
 			problems = append(problems, claim.Err)
 		} else {
-			t.sendToEvents(&claim, in.trace, "")
+			t.sendHome(&claim, in.trace, "")
 		}
 	}
 	if len(problems) > 0 {
@@ -84,34 +84,25 @@ func (t *task) sendClaims(in *incoming) error {
 	return nil
 }
 
-// belongsHere reports whether a call id, or a record's key, hashes to this partition.
-func (t *task) belongsHere(key []byte) bool {
-	return len(key) > 0 && t.cluster.PartitionOf(key) == t.partition
-}
-
-// forward sends an event on to its call's partition. It came here because its producer has another
-// partitioner than ours, or did not key the record by the call id.
-func (t *task) forward(in *incoming) {
-	t.sendToEvents(&in.Arrival, in.trace, in.rewindID)
-	// A rewind takes a record whose key belongs here for one that was judged here, unless it is marked.
-	if t.belongsHere(in.record.Key) {
-		t.marks.set(in.record.Offset, offsetMark{kind: markSettled, setAt: t.clock.now})
-	}
-	t.report.forwarded++
-}
-
 // forwardParts sends each event of a batch to its call's partition, which may be this one.
 func (t *task) forwardParts(in *incoming) {
 	for i := range in.parts {
-		t.sendToEvents(&in.parts[i], in.trace, in.rewindID)
+		t.sendHome(&in.parts[i], in.trace, in.rewindID)
 	}
 	t.report.forwarded += len(in.parts)
 }
 
-// sendToEvents writes an event to its subject's partition of the events topic. If a rewind sends it,
-// the record carries that rewind's id.
-func (t *task) sendToEvents(arrival *source.Arrival, trace tracing.Context, rewindID string) {
-	record := t.cluster.ToEvents(arrival.Record(t.keyer))
+// sendHome writes an event to its subject's home, where it is routed like any writer's record.
+func (t *task) sendHome(arrival *source.Arrival, trace tracing.Context, rewindID string) {
+	record := arrival.Record(t.keyer)
+	t.sendToEvents(record, t.homeOf(record.Key), trace, rewindID)
+}
+
+// sendToEvents writes a record to a partition of the events topic. If a rewind sends it, the record
+// carries that rewind's id.
+func (t *task) sendToEvents(record *kgo.Record, partition int32, trace tracing.Context, rewindID string) {
+	record.Topic = t.cluster.Topics.Events
+	record.Partition = partition
 	trace.AddTo(record)
 	if rewindID != "" {
 		record.Headers = append(record.Headers, kgo.RecordHeader{Key: rewindHeader, Value: []byte(rewindID)})

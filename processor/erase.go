@@ -2,6 +2,7 @@ package processor
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ringonce/ringonce/internal/admin/api"
 	"github.com/ringonce/ringonce/internal/admin/peer"
@@ -22,7 +23,8 @@ const errErasedRecord = deadletter.RefusalError("its record has been erased; set
 // erase answers [peer.Erase].
 func (t *task) erase(request peer.EraseRequest) (reply peer.EraseReply, err error) {
 	hash := t.keyer.Call(request.CallSID)
-	if t.belongsHere([]byte(request.CallSID)) {
+	// The requests are kept on the first partition of the call's path, which no growth changes.
+	if kafka.HomeOf([]byte(request.CallSID), t.history().First()) == t.partition {
 		if reply, err = t.recordErasureRequest(hash, &request); err != nil {
 			return reply, err
 		}
@@ -68,6 +70,13 @@ func (t *task) recordErasureRequest(hash event.CallHash, request *peer.EraseRequ
 		history = t.erasures.AddToHistory(hash, history, entry)
 	}
 	return peer.EraseReply{History: history, NeedsSecondOperator: entry.AwaitedSecond}, nil
+}
+
+// inheritErasure takes over an ancestor's mark for a call, which may be older than this partition.
+func (t *task) inheritErasure(call event.CallHash, until time.Time) {
+	if until.After(t.erasures.Of(call).Time) {
+		t.erasures.Extend(call, erasure.Mark{Time: until})
+	}
 }
 
 func describeErasedEvent(held *event.Event) api.ErasedItem {

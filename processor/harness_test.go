@@ -51,6 +51,8 @@ type partition struct {
 	figures  replay.Figures
 	// halvings lowers every bound on a batch, as a Kafka quota does.
 	halvings int
+	// isBatchEnded and excludesOlderReleases record the task's calls of those methods.
+	isBatchEnded, excludesOlderReleases bool
 }
 
 const twilioConfig = "kafka: {partitions: 1, default_source: voice}\nsources: {voice: {provider: twilio, secrets: []}}"
@@ -72,6 +74,10 @@ func (p *partition) Produce(record *kgo.Record) {
 func (p *partition) Limit(full int) int { return max(full>>p.halvings, 1) }
 
 func (p *partition) Count(_ string, outcome replay.Outcome) { p.figures[outcome]++ }
+
+func (p *partition) EndBatch() { p.isBatchEnded = true }
+
+func (p *partition) ExcludeOlderReleases() { p.excludesOlderReleases = true }
 
 func (p *partition) restart(settings string) {
 	cfg, err := config.Parse("test", []byte(settings))

@@ -14,32 +14,12 @@ import (
 )
 
 const (
-	markVersion = 1
+	ignoredVersion = 1
 	// trimsPerBatch bounds a transaction when many entries expire at once.
 	trimsPerBatch = 10_000
 	// trimPause lets marks that expire close together go in one transaction.
 	trimPause = time.Minute
 )
-
-// markKind says what a rewind does with a marked record. Its numbers are stored, and zero is no mark.
-type markKind uint8
-
-const (
-	// markUnjudged is for a record that was ignored or undecodable. A rewind judges it again.
-	markUnjudged markKind = iota + 1
-	// markSettled is for a record that a person discarded, or that was forwarded although its key
-	// belongs to this partition. A rewind leaves it alone.
-	markSettled
-)
-
-// offsetMark is what a rewind must know about a record of the events topic that left no receipt.
-type offsetMark struct {
-	kind  markKind
-	setAt time.Time
-	// ignoredKey is the key of the entry by which a timeline finds an ignored record, if it has one.
-	// That entry is deleted with the mark.
-	ignoredKey []byte
-}
 
 // offsetMarks stores the marks by offset. It keeps each for the length of the dedup window, which
 // is no shorter than the events topic keeps the record.
@@ -52,32 +32,18 @@ type offsetMarks struct {
 	isKnownEmpty bool
 }
 
-func markKey(offset int64) []byte {
-	return binary.BigEndian.AppendUint64([]byte(callstate.OffsetMarkPrefix), uint64(offset))
-}
-
-func decodeMark(value []byte) (offsetMark, error) {
-	r := wire.NewReader("an offset's mark", markVersion, value)
-	mark := offsetMark{kind: markKind(r.Byte()), setAt: r.Time(), ignoredKey: bytes.Clone(r.Bytes())}
-	return mark, r.Finish()
-}
-
-func (ms *offsetMarks) set(offset int64, mark offsetMark) {
-	w := wire.NewWriter(markVersion)
-	w.Byte(byte(mark.kind))
-	w.Time(mark.setAt)
-	w.Bytes(mark.ignoredKey)
-	ms.store.Set(markKey(offset), w)
+func (ms *offsetMarks) set(offset int64, mark callstate.OffsetMark) {
+	ms.store.Set(callstate.OffsetMarkKey(offset), mark.Encode())
 	ms.isKnownEmpty = false
 }
 
 // get returns the zero mark for an offset that has none.
-func (ms *offsetMarks) get(offset int64) (offsetMark, error) {
-	value, err := ms.store.Get(markKey(offset))
+func (ms *offsetMarks) get(offset int64) (callstate.OffsetMark, error) {
+	value, err := ms.store.Get(callstate.OffsetMarkKey(offset))
 	if err != nil || value == nil {
-		return offsetMark{}, err
+		return callstate.OffsetMark{}, err
 	}
-	return decodeMark(value)
+	return callstate.DecodeOffsetMark(value)
 }
 
 func (ms *offsetMarks) remove(offset int64) error {
@@ -85,15 +51,15 @@ func (ms *offsetMarks) remove(offset int64) error {
 	if err != nil {
 		return err
 	}
-	ms.deleteEntries(markKey(offset), mark)
+	ms.deleteEntries(callstate.OffsetMarkKey(offset), mark)
 	return nil
 }
 
 // deleteEntries deletes a mark, and its record's entry for the timeline.
-func (ms *offsetMarks) deleteEntries(key []byte, mark offsetMark) {
+func (ms *offsetMarks) deleteEntries(key []byte, mark callstate.OffsetMark) {
 	ms.store.Delete(key)
-	if len(mark.ignoredKey) > 0 {
-		ms.store.Delete(mark.ignoredKey)
+	if len(mark.IgnoredKey) > 0 {
+		ms.store.Delete(mark.IgnoredKey)
 	}
 }
 
@@ -110,11 +76,11 @@ func (ms *offsetMarks) trim(now time.Time) (time.Time, error) {
 	var decodeErr error
 	deleted := 0
 	scanErr := scanPrefix(ms.store, callstate.OffsetMarkPrefix, func(key, value []byte) bool {
-		var mark offsetMark
-		if mark, decodeErr = decodeMark(value); decodeErr != nil {
+		var mark callstate.OffsetMark
+		if mark, decodeErr = callstate.DecodeOffsetMark(value); decodeErr != nil {
 			return false
 		}
-		if expires := mark.setAt.Add(ms.keep); now.Before(expires) {
+		if expires := mark.SetAt.Add(ms.keep); now.Before(expires) {
 			next = expires.Add(trimPause)
 			return false
 		}
@@ -142,7 +108,7 @@ func ignoredPrefix(hash event.CallHash) []byte {
 // addIgnored stores the entry by which a timeline finds an ignored record, and returns its key.
 func (ms *offsetMarks) addIgnored(hash event.CallHash, in *incoming) []byte {
 	key := binary.BigEndian.AppendUint64(ignoredPrefix(hash), uint64(in.record.Offset))
-	w := wire.NewWriter(markVersion)
+	w := wire.NewWriter(ignoredVersion)
 	w.Fixed(in.key[:])
 	w.Time(in.ReceivedAt)
 	ms.store.Set(key, w)
@@ -156,7 +122,7 @@ func (ms *offsetMarks) listIgnored(hash event.CallHash) ([]api.Event, error) {
 	var decodeErr error
 	scanErr := ms.store.Scan(ignoredPrefix(hash), append(ignoredPrefix(hash), 0xff), func(_, value []byte) bool {
 		var key event.Key
-		r := wire.NewReader("an ignored record", markVersion, value)
+		r := wire.NewReader("an ignored record", ignoredVersion, value)
 		r.Fixed(key[:])
 		receivedAt := r.Time()
 		if decodeErr = r.Finish(); decodeErr != nil {

@@ -16,6 +16,9 @@ const noVerdict event.Verdict = ""
 func (t *task) Handle(record *kgo.Record) error {
 	t.clock.observe(record.Timestamp)
 
+	if callstate.IsGrowRecord(t.keyer, record) {
+		return t.adopt(record)
+	}
 	approved, err := callstate.ReadApproval(t.keyer, record)
 	if err != nil {
 		return err
@@ -25,6 +28,7 @@ func (t *task) Handle(record *kgo.Record) error {
 	}
 
 	in := t.begin(record)
+	in.isLive = true
 	span := t.startRecordSpan(in)
 	forwardedBy := forwardingRewind(record)
 	in.isSecondTry = forwardedBy != ""
@@ -59,7 +63,7 @@ func (t *task) process(in *incoming) (event.Verdict, error) {
 		return event.VerdictIgnored, nil
 	case in.Err != nil:
 		return event.VerdictDead, t.rejectUndecodable(in, in.Err)
-	case !t.belongsHere([]byte(in.RouteKey())):
+	case !in.isJudgedHere():
 		t.forward(in)
 		return noVerdict, nil
 	}

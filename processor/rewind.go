@@ -25,7 +25,7 @@ const (
 // effect. If today's configuration reads such a record differently, that is a conflict for a person
 // to decide, and never a second effect.
 func (t *task) Replay(job replay.Job, record *kgo.Record) error {
-	if callstate.IsApproval(t.keyer, record) {
+	if callstate.IsApproval(t.keyer, record) || callstate.IsGrowRecord(t.keyer, record) {
 		return nil
 	}
 	in := t.begin(record)
@@ -50,13 +50,13 @@ func (t *task) rewindRecord(in *incoming) error {
 	}
 	verdict := event.VerdictReplayed
 	switch {
-	case mark.kind == markSettled:
+	case mark.Kind == callstate.MarkSettled, mark.Kind == callstate.MarkForwarded:
 		in.Err = nil // it was discarded or forwarded, so it counts as replayed even if it can't be read
-	case mark.kind == markUnjudged && (in.Event != nil || len(in.parts) > 0):
+	case mark.Kind == callstate.MarkUnjudged && (in.Event != nil || len(in.parts) > 0):
 		return t.rewindUnjudged(in)
 	case in.Event == nil:
 		// It gives no event today, or it is a batch whose parts are replayed where they went.
-	case !t.belongsHere([]byte(in.RouteKey())) && !t.belongsHere(in.record.Key):
+	case !t.isOnPath([]byte(in.RouteKey())) && !t.isOnPath(in.record.Key):
 		// It was forwarded, and is replayed where it went.
 	case t.window.MayHaveForgotten(in.record.Timestamp, t.clock.now):
 		in.isTooOld = true // Kafka deletes whole segments, so a record can outlive its receipt

@@ -20,6 +20,10 @@ type shared struct {
 	cfg     *config.Config
 	log     *slog.Logger
 	cluster *kafka.Cluster
+	// counts returns the partition counts that the process knows.
+	counts func() kafka.Counts
+	// isSilent says that the tasks are a dry run's, or offline.
+	isSilent bool
 	// sources decode the records. They are built again after the configuration is reloaded.
 	sources           *reloadable.Value[*source.Set]
 	metrics           *metrics
@@ -41,6 +45,7 @@ func newShared(cfg *config.Config, cluster *kafka.Cluster, log *slog.Logger, reg
 		cfg:     cfg,
 		log:     log,
 		cluster: cluster,
+		counts:  cluster.Counts,
 		sources: reloadable.New(cfg, func(cfg *config.Config) *source.Set {
 			m.startSeriesAtZero(cfg)
 			return source.NewSet(cfg)
@@ -60,5 +65,7 @@ func newShared(cfg *config.Config, cluster *kafka.Cluster, log *slog.Logger, reg
 
 // newSilentShared is for a dry run or an offline task. Their work shows in no log and no metric.
 func newSilentShared(cfg *config.Config, cluster *kafka.Cluster) *shared {
-	return newShared(cfg, cluster, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
+	s := newShared(cfg, cluster, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
+	s.isSilent = true
+	return s
 }

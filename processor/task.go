@@ -6,6 +6,7 @@ import (
 	"github.com/ringonce/ringonce/dedup"
 	"github.com/ringonce/ringonce/internal/admin/peer"
 	"github.com/ringonce/ringonce/internal/base/timeutil"
+	"github.com/ringonce/ringonce/internal/callstate"
 	"github.com/ringonce/ringonce/internal/deadletter"
 	"github.com/ringonce/ringonce/internal/erasure"
 	"github.com/ringonce/ringonce/internal/event"
@@ -26,6 +27,9 @@ type transaction interface {
 	deadletter.Transaction
 	// Count adds one outcome to a rewind's figures.
 	Count(rewindID string, outcome replay.Outcome)
+	// EndBatch and ExcludeOlderReleases are for the adoption of a growth.
+	EndBatch()
+	ExcludeOlderReleases()
 }
 
 // task is the work on one partition. For each batch, the stream engine calls Handle or Replay with
@@ -38,6 +42,7 @@ type task struct {
 	keyer     *event.Keyer
 
 	// These are the parts of the partition's state. They read and write tx.
+	adopted     callstate.Adoption
 	clock       *clock
 	window      *dedup.Window
 	calls       *calls
@@ -52,10 +57,14 @@ type task struct {
 	scopeIndex *scopeIndex
 	report     batchReport
 	nextSweep  time.Time
+	// announcedCount is the last count of the latest grow record that this task has written.
+	announcedCount int32
 	// releaseBooks ends the runs of the sources whose books are in the partition. It may be nil.
 	releaseBooks func()
-	// current is the record that is being handled. It is reused, to spare an allocation for each.
-	current incoming
+	// current is the record that is being handled, and knowledge is for its route. Both are reused, to
+	// spare allocations.
+	current   incoming
+	knowledge knowledge
 }
 
 // The peer server asserts this at run time, when it answers a question inside a task.
@@ -71,7 +80,10 @@ func (s *shared) openTask(keyer *event.Keyer, partition int32, tx transaction, w
 		marks:      &offsetMarks{store: tx, keep: s.cfg.Dedup.Window},
 		scopeIndex: newScopeIndex(),
 	}
-	var err error
+	err := t.openAdoption()
+	if err != nil {
+		return nil, err
+	}
 	if t.clock, err = openClock(tx, wall); err != nil {
 		return nil, err
 	}
@@ -121,6 +133,7 @@ func (t *task) CaughtUp(asOf time.Time) { t.clock.catchUp(asOf) }
 // some of what has expired. It returns when, by the wall clock, the task next has something to do.
 func (t *task) Finish() (time.Time, error) {
 	wall := t.clock.wall()
+	t.announceGrowth()
 	// The ledger comes first, because it may load receipts, which finishCalls lets go of.
 	if err := t.ledgerFeed.work(wall); err != nil {
 		return time.Time{}, err

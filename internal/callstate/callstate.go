@@ -1,5 +1,6 @@
 // Package callstate defines those of the processor's private records that the commands read or
-// write too: the keys of a partition's state, and the signed approval in the events topic.
+// write too: the keys of a partition's state, and the signed approval, grow record and pass in the
+// events topic.
 //
 // A partition's state is an ordered key-value store. It lives in Pebble, and every write to it is
 // also a record of the processor's changelog, with the same key and value. The first byte of a key
@@ -12,9 +13,11 @@
 //	T ...               daily counters                                        internal/admin/stats/daily
 //	Z ...               which calls have been erased, and who asked           internal/erasure
 //	c                   the partition's clock                                 processor/clock.go
+//	g                   the partition counts that it has adopted              [Adoption]
 //	h SUBJECT-ID KEY    a held event's trace context                          processor/heldtraces.go
 //	i CALL-HASH OFFSET  an ignored record, for the call's timeline            processor/offsetmarks.go
-//	m OFFSET            a mark on an input offset that left no receipt        processor/offsetmarks.go
+//	l ...               the call lists of its ancestors                       internal/calllist
+//	m OFFSET            a mark on an input offset that left no receipt        [OffsetMark]
 //	o SUBJECT-ID        an open call: its held events and when to wake it     [OpenCall]
 //	p EFFECT-ID         an effect that was published before a restore         [PublishedEntry]
 //	r SUBJECT-ID ...    a call's receipts, with its progress                  dedup
@@ -27,6 +30,8 @@ package callstate
 
 // The keys and key prefixes that the processor itself owns. Each is one byte long.
 const (
+	AdoptionKey      = "g"
+	CallListPrefix   = "l"
 	ClockKey         = "c"
 	HeldTracePrefix  = "h"
 	IgnoredPrefix    = "i"

@@ -45,6 +45,10 @@ func (*memoryTx) Limit(full int) int { return full }
 
 func (*memoryTx) Count(string, replay.Outcome) {}
 
+func (*memoryTx) EndBatch() {}
+
+func (*memoryTx) ExcludeOlderReleases() {}
+
 // NewRunner returns a runner whose clock stands at now. Pass processor.OpenOffline as open: this
 // package can't import the processor, which imports it.
 func NewRunner(open func(Setup) (Task, error), cfg *config.Config, keyer *event.Keyer, now time.Time) (*Runner, error) {

@@ -33,6 +33,8 @@ type Setup struct {
 type Transaction interface {
 	deadletter.Transaction
 	Count(rewindID string, outcome replay.Outcome)
+	EndBatch()
+	ExcludeOlderReleases()
 }
 
 // Task is the processor's work on one partition. Its caller takes the place of the stream engine.

@@ -62,6 +62,13 @@ func AwaitedAs(record *kgo.Record) string {
 	return ""
 }
 
+// KeepAwaited gives a forwarded record the token of the record that it was made from, if that has one.
+func KeepAwaited(forwarded, original *kgo.Record) {
+	if token := AwaitedAs(original); token != "" {
+		forwarded.Headers = append(forwarded.Headers, kgo.RecordHeader{Key: headerWait, Value: []byte(token)})
+	}
+}
+
 // Record returns the arrival as a record of the events topic, with no topic or partition set. The
 // record's stamp fixes whose event this is and when it came, so that no later edit of the
 // configuration changes the event's idempotency key.

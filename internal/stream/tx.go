@@ -44,6 +44,8 @@ type Tx struct {
 	counted map[string]replay.Figures
 	// halvings is how often the [throttle] has halved the limits of a batch.
 	halvings int
+	// isEnded says that the batch takes no more records.
+	isEnded bool
 }
 
 // Limit takes a bound on the work of a full batch, and returns the bound for this batch. That is lower
@@ -59,6 +61,10 @@ func (tx *Tx) Next() int64 { return tx.position.next }
 
 // Wake makes the task finish a batch soon, even an empty one. Any goroutine may call it.
 func (tx *Tx) Wake() { tx.inbox.wake() }
+
+// EndBatch makes the record that is being handled the last of its batch. The task must have written
+// something in this batch.
+func (tx *Tx) EndBatch() { tx.isEnded = true }
 
 // Get returns a key's value, which must not be changed, or nil.
 func (tx *Tx) Get(key []byte) ([]byte, error) { return tx.local.Get(key) }
@@ -90,14 +96,16 @@ func (tx *Tx) Produce(record *kgo.Record) {
 func (tx *Tx) startBatch() {
 	tx.records = nil
 	tx.bytes = 0
+	tx.isEnded = false
 	clear(tx.counted)
 }
 
-// feed passes records to take until the batch is full, and moves next past each. It passes at least
-// one record, and gives those that don't fit back to their reader.
+// feed passes records to take until the batch is full, and moves next past each. Unless the batch
+// has been ended, it passes at least one record. It gives those that don't fit back to their reader.
 func (tx *Tx) feed(reader *kafka.Reader, records []*kgo.Record, next *int64, take func(*kgo.Record) error) error {
 	for i, record := range records {
-		if i > 0 && (i >= tx.Limit(batchRecords) || tx.bytes >= tx.Limit(batchBytes)) {
+		isFull := i > 0 && (i >= tx.Limit(batchRecords) || tx.bytes >= tx.Limit(batchBytes))
+		if isFull || tx.isEnded {
 			reader.Unread(records[i:])
 			break
 		}

@@ -97,6 +97,10 @@ func (h *topics) Produce(record *kgo.Record) {
 
 func (*topics) Count(string, replay.Outcome) {}
 
+func (*topics) EndBatch() {}
+
+func (*topics) ExcludeOlderReleases() {}
+
 func (h *topics) catchUp() {
 	for ; h.handled < len(h.events); h.handled++ {
 		require.NoError(h.t, h.task.Handle(h.events[h.handled]))
