@@ -38,8 +38,12 @@ func (a *API) listBooks(out *answerStream, r *request, query url.Values) error {
 		}
 		sources = []string{name}
 	}
-	found, unavailable := a.readBooks(r.Context(), sources, days)
-	if err := a.peers.MarkOutdated(r.Context(), found); err != nil {
+	ledgers, err := a.peers.Ledgers(r.Context())
+	if err != nil {
+		return err
+	}
+	found, unavailable := a.readBooks(r.Context(), ledgers, sources, days)
+	if err := ledgers.MarkOutdated(r.Context(), found); err != nil {
 		return err
 	}
 	document := api.Books{
@@ -78,7 +82,9 @@ func (a *API) bookDays(query url.Values) (ledger.Days, error) {
 }
 
 // readBooks returns the stored books of those sources whose partitions answer, and lists the other partitions.
-func (a *API) readBooks(ctx context.Context, sources []string, days ledger.Days) (found []peer.SourceBook, unavailable []api.Unavailable) {
+func (a *API) readBooks(
+	ctx context.Context, ledgers peer.Ledgers, sources []string, days ledger.Days,
+) (found []peer.SourceBook, unavailable []api.Unavailable) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	answers := make([]books.Book, len(sources))
@@ -93,7 +99,7 @@ func (a *API) readBooks(ctx context.Context, sources []string, days ledger.Days)
 			found = append(found, peer.SourceBook{Source: name, Book: answers[i]})
 			continue
 		}
-		owner := a.peers.BooksOwner(name)
+		owner := peer.BooksOwner(ledgers.Counts(), name)
 		unavailable = append(unavailable, api.Unavailable{Role: owner.Role, Partition: owner.Partition, Error: errs[i].Error()})
 	}
 	return found, unavailable
@@ -131,7 +137,7 @@ func (a *API) startReconciling(r *request) (*api.Run, error) {
 		By:             books.ByUser,
 		User:           r.user,
 	}
-	refusal, err := peer.Ask(r.Context(), a.peers, peer.StartRun, a.peers.BooksOwner(name), peer.RunRequest{Source: name, Request: run})
+	refusal, err := peer.AskBooksOwner(r.Context(), a.peers, peer.StartRun, name, peer.RunRequest{Source: name, Request: run})
 	if err != nil {
 		return nil, err
 	}

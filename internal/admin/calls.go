@@ -35,11 +35,12 @@ type callsCursor struct {
 
 // callsReader reads a list of calls from the partitions, page by page.
 type callsReader struct {
-	api    *API
-	filter ledger.Filter
-	cursor callsCursor
-	isDone bool
-	gaps   []ledger.Gap
+	api     *API
+	ledgers peer.Ledgers
+	filter  ledger.Filter
+	cursor  callsCursor
+	isDone  bool
+	gaps    []ledger.Gap
 }
 
 // calls answers GET /v1/calls.
@@ -49,11 +50,11 @@ func (a *API) calls(out *answerStream, r *request, query url.Values) error {
 	if err != nil {
 		return problem(http.StatusBadRequest, "%v", err)
 	}
-	reader, err := a.newCallsReader(&terms, now)
+	ctx := r.Context()
+	reader, err := a.newCallsReader(ctx, &terms, now)
 	if err != nil {
 		return err
 	}
-	ctx := r.Context()
 	switch {
 	case terms.Conversations:
 		return reader.writeConversations(ctx, out, terms.AsCSV)
@@ -70,8 +71,12 @@ func (a *API) calls(out *answerStream, r *request, query url.Values) error {
 	}
 }
 
-func (a *API) newCallsReader(terms *api.CallsTerms, now time.Time) (*callsReader, error) {
-	r := &callsReader{api: a, filter: terms.Filter}
+func (a *API) newCallsReader(ctx context.Context, terms *api.CallsTerms, now time.Time) (*callsReader, error) {
+	ledgers, err := a.peers.Ledgers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &callsReader{api: a, ledgers: ledgers, filter: terms.Filter}
 	if terms.After == "" {
 		r.cursor.Since, r.cursor.Until = terms.Period(now, a.cfg.Usage.Zone())
 		if r.cursor.Until.IsZero() {
@@ -84,7 +89,7 @@ func (a *API) newCallsReader(terms *api.CallsTerms, now time.Time) (*callsReader
 		err = json.Unmarshal(text, &r.cursor)
 	}
 	isOfThisList := terms.Open == (r.cursor.Line == nil)
-	if err != nil || !isOfThisList || r.cursor.Partition < 0 || r.cursor.Partition >= a.cluster.Partitions() {
+	if err != nil || !isOfThisList || r.cursor.Partition < 0 || r.cursor.Partition >= r.partitionCount() {
 		return nil, problem(http.StatusBadRequest, "after: it must be the value of next in the previous page of the same list")
 	}
 	return r, nil
@@ -128,6 +133,9 @@ func writeAllPages[Item any](ctx context.Context, r *callsReader, next pageFunc[
 	return nil
 }
 
+// partitionCount is how many partitions may have calls. A growth moves no call, so a cursor stays good after it.
+func (r *callsReader) partitionCount() int32 { return r.ledgers.Counts().Open.Last() }
+
 func (r *callsReader) zone() *time.Location { return r.api.cfg.Usage.Zone() }
 
 func (r *callsReader) summary() api.CallsSummary {
@@ -146,7 +154,7 @@ func (r *callsReader) nextLines(ctx context.Context, limit int) ([]ledger.Item, 
 	if r.cursor.Line != nil {
 		query.From = *r.cursor.Line
 	}
-	page, gaps, err := r.api.peers.Lines(ctx, query)
+	page, gaps, err := r.ledgers.Lines(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -176,7 +184,7 @@ func (r *callsReader) nextOpenCalls(ctx context.Context, limit int) ([]api.OpenC
 	if len(r.cursor.Key) == 0 {
 		r.cursor.Partition++
 	}
-	r.isDone = r.cursor.Partition == r.api.cluster.Partitions()
+	r.isDone = r.cursor.Partition == r.partitionCount()
 	calls := answer.Value.Calls
 	for i := range calls {
 		calls[i].LastEventAt = calls[i].LastEventAt.In(r.zone())
@@ -190,9 +198,10 @@ func (r *callsReader) nextOpenCalls(ctx context.Context, limit int) ([]api.OpenC
 func (r *callsReader) writeConversations(ctx context.Context, out *answerStream, asCSV bool) error {
 	conversations := usage.NewConversations()
 	links := callsReader{
-		api:    r.api,
-		filter: ledger.Filter{Environment: r.filter.Environment, Tenant: r.filter.Tenant},
-		cursor: callsCursor{Since: r.cursor.Since.Add(-linkMargin), Until: r.cursor.Until.Add(linkMargin)},
+		api:     r.api,
+		ledgers: r.ledgers,
+		filter:  ledger.Filter{Environment: r.filter.Environment, Tenant: r.filter.Tenant},
+		cursor:  callsCursor{Since: r.cursor.Since.Add(-linkMargin), Until: r.cursor.Until.Add(linkMargin)},
 	}
 	if err := r.eachLine(ctx, conversations.Add); err != nil {
 		return err

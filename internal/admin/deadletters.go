@@ -24,7 +24,7 @@ func (a *API) listDeadLetters(r *request) (api.LetterPage, error) {
 	if err != nil {
 		return page, problem(http.StatusBadRequest, "%v", err)
 	}
-	partitions, err := a.allPartitions(r.Context())
+	partitions, err := a.partitionsInUse(r.Context())
 	if err != nil {
 		return page, err
 	}
@@ -72,7 +72,7 @@ func mergePages(replies []reply[api.LetterPage]) (letters []api.Letter, next str
 
 // showDeadLetter answers GET /v1/dead/{id}. An id does not tell its partition, so all are asked.
 func (a *API) showDeadLetter(r *request) (api.Letter, error) {
-	partitions, err := a.allPartitions(r.Context())
+	partitions, err := a.partitionsInUse(r.Context())
 	if err != nil {
 		return api.Letter{}, err
 	}

@@ -86,7 +86,7 @@ func (a *API) decide(r *request, action api.Action, decision api.Decision) ([]ap
 	if err := checkDecision(action, &decision); err != nil {
 		return nil, err
 	}
-	partitions, err := a.allPartitions(r.Context())
+	partitions, err := a.partitionsInUse(r.Context())
 	if err != nil {
 		return nil, err
 	}

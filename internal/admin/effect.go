@@ -27,7 +27,8 @@ func (a *API) effect(out *answerStream, r *request, _ url.Values) error {
 	if !ok {
 		return problem(http.StatusBadRequest, "an effect's id is fx_ and 32 hexadecimal digits, as in the header Idempotency-Key")
 	}
-	hit, err := a.searchEffect(r.Context(), id)
+	view := a.peers.View(r.Context())
+	hit, err := a.searchEffect(r.Context(), view, id)
 	if err != nil {
 		return err
 	}
@@ -37,9 +38,9 @@ func (a *API) effect(out *answerStream, r *request, _ url.Values) error {
 	defer cancel()
 	var found api.FoundEffect
 	if callSID != "" {
-		found.Timeline, err = a.timelineOfCall(ctx, callSID)
+		found.Timeline, err = a.timelineOfCall(ctx, view, callSID)
 	} else {
-		found.Timeline, err = a.timelineOfHash(ctx, hit.Call, effectNotFound)
+		found.Timeline, err = a.timelineOfHash(ctx, view, hit.Call, effectNotFound)
 	}
 	if err != nil {
 		return err
@@ -62,7 +63,7 @@ const effectNotFound = "no effect has this id: it is another installation's, or 
 
 // searchEffect searches the relay's deliveries, and then the processor's receipts. Receipts take longer to
 // search, and are needed only for an effect that no destination has taken.
-func (a *API) searchEffect(ctx context.Context, id event.PackedEffectID) (*peer.EffectHit, error) {
+func (a *API) searchEffect(ctx context.Context, view *peer.View, id event.PackedEffectID) (*peer.EffectHit, error) {
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
 	roles, err := a.peers.Roles(ctx)
@@ -71,7 +72,7 @@ func (a *API) searchEffect(ctx context.Context, id event.PackedEffectID) (*peer.
 	}
 	var allMissing []api.Unavailable
 	for _, role := range slices.Backward(roles) {
-		hit, missing := a.peers.FindEffect(ctx, role, id)
+		hit, missing := view.FindEffect(ctx, role, id)
 		if hit != nil {
 			return hit, nil
 		}
@@ -90,7 +91,7 @@ func (a *API) searchEffect(ctx context.Context, id event.PackedEffectID) (*peer.
 
 // nameCall returns the id of an effect's call, or "" if no role can tell it.
 func (a *API) nameCall(ctx context.Context, hit *peer.EffectHit) string {
-	// A call has the same partition in both roles.
+	// An effect has the same partition in both roles.
 	for _, role := range slices.Compact([]string{hit.Role, kafka.Processor}) {
 		ctx, cancel := context.WithTimeout(ctx, nameCallTimeout)
 		answer, err := peer.Ask(ctx, a.peers, peer.NameCall, peer.RolePartition{Role: role, Partition: hit.Partition}, hit.EffectPlace)

@@ -31,8 +31,9 @@ type eraser struct {
 
 // erase answers POST /v1/calls/{call_sid}/erase, and is safe to repeat. It takes three steps:
 //
-//  1. The call's own partition of the processor records who asked, and applies admin.second_approver.
-//  2. The processor's other partitions follow, because a misplaced record can be a dead letter in any.
+//  1. The processor's first partition of the call's path records who asked, and applies admin.second_approver.
+//  2. The processor's other partitions follow. Any on the path may have the call, and a misplaced record
+//     can be a dead letter in any at all.
 //  3. The relay's partitions come last, and so also cover every effect that the processor had published.
 func (a *API) erase(r *request) (none api.Erasure, err error) {
 	body, err := readBody[api.ErasureRequest](r)
@@ -71,8 +72,10 @@ func (e *eraser) askPartitions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	home := peer.RolePartition{Role: kafka.Processor, Partition: e.cluster.PartitionOf([]byte(e.request.CallSID))}
-	e.ask(ctx, e.cluster.Topics.Changelog, []peer.RolePartition{home})
+	view := e.peers.View(ctx)
+	path := view.PathOf(e.request.CallSID)
+	first := peer.RolePartition{Role: kafka.Processor, Partition: path[0]}
+	e.ask(ctx, e.cluster.Topics.Changelog, []peer.RolePartition{first}, nil)
 	if missing := e.result.Unavailable; len(missing) > 0 {
 		return problem(http.StatusServiceUnavailable, "the erasure must begin in the call's own partition, so ask again; %s",
 			api.DescribeMissing(missing))
@@ -81,25 +84,49 @@ func (e *eraser) askPartitions(ctx context.Context) error {
 		return nil
 	}
 
-	others := slices.DeleteFunc(e.placesOf(kafka.Processor), func(p peer.RolePartition) bool { return p == home })
-	e.ask(ctx, e.cluster.Topics.Changelog, others)
-	if !slices.Contains(roles, kafka.Relay) {
+	others := slices.DeleteFunc(view.InUse(kafka.Processor), func(p peer.RolePartition) bool { return p == first })
+	e.ask(ctx, e.cluster.Topics.Changelog, others, nil)
+	if slices.Contains(roles, kafka.Relay) {
+		if err := e.askRelay(ctx, view, path); err != nil {
+			return err
+		}
+	}
+	if e.request.IsDryRun || len(e.result.Unavailable) > 0 {
 		return nil
 	}
-	if e.request.OutboxEnd, err = e.peers.OutboxEnd(ctx, home.Partition); err != nil {
-		return fmt.Errorf("the relay was not asked, so ask again: %w", err)
+	// A new partition gets its ancestors' erasures, but may have got them just before this one.
+	if err := view.CheckCurrent(ctx); err != nil {
+		return fmt.Errorf("the erasure may not be complete, so ask again: %w", err)
 	}
-	e.ask(ctx, e.cluster.Topics.RelayChangelog, e.placesOf(kafka.Relay))
 	return nil
 }
 
-// ask has some partitions of one role do their parts, and adds their replies to the result.
-func (e *eraser) ask(ctx context.Context, changelog string, partitions []peer.RolePartition) {
+// askRelay takes the last step. Each partition of the call's path has its own end of the outbox.
+func (e *eraser) askRelay(ctx context.Context, view *peer.View, path []int32) error {
+	outboxEnds := map[int32]int64{}
+	for _, partition := range path {
+		end, err := e.peers.OutboxEnd(ctx, partition)
+		if err != nil {
+			return fmt.Errorf("the relay was not asked, so ask again: %w", err)
+		}
+		outboxEnds[partition] = end
+	}
+	e.ask(ctx, e.cluster.Topics.RelayChangelog, view.InUse(kafka.Relay), outboxEnds)
+	return nil
+}
+
+// ask has some partitions of one role do their parts, and adds their replies to the result. outboxEnds is
+// nil for the processor.
+func (e *eraser) ask(ctx context.Context, changelog string, partitions []peer.RolePartition, outboxEnds map[int32]int64) {
 	ctx, cancel := context.WithTimeout(ctx, eraseStepTimeout)
 	defer cancel()
 	i := slices.IndexFunc(e.retentions, func(r kafka.Retention) bool { return r.Topic == changelog })
-	e.request.SegmentAge = e.retentions[i].SegmentAge
-	replies, missing := askAll(ctx, e.API, peer.Erase, partitions, e.request)
+	replies, missing := everywhere(partitions, func(target peer.RolePartition) (peer.Answer[peer.EraseReply], error) {
+		request := e.request
+		request.SegmentAge = e.retentions[i].SegmentAge
+		request.OutboxEnd = outboxEnds[target.Partition]
+		return peer.Ask(ctx, e.peers, peer.Erase, target, request)
+	})
 	e.result.Unavailable = append(e.result.Unavailable, missing...)
 	for _, reply := range replies {
 		part := reply.Value

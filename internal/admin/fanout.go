@@ -9,24 +9,14 @@ import (
 	"github.com/ringonce/ringonce/internal/admin/peer"
 )
 
-// placesOf lists all the partitions of the given roles: role by role, and in order within a role.
-func (a *API) placesOf(roles ...string) []peer.RolePartition {
-	var partitions []peer.RolePartition
-	for _, role := range roles {
-		for partition := range a.cluster.Partitions() {
-			partitions = append(partitions, peer.RolePartition{Role: role, Partition: partition})
-		}
-	}
-	return partitions
-}
-
-// allPartitions lists the processor's partitions, and the relay's if the installation has a relay.
-func (a *API) allPartitions(ctx context.Context) ([]peer.RolePartition, error) {
+// partitionsInUse lists the processor's partitions that are in use now, and the relay's if the installation
+// has a relay.
+func (a *API) partitionsInUse(ctx context.Context) ([]peer.RolePartition, error) {
 	roles, err := a.peers.Roles(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return a.placesOf(roles...), nil
+	return a.peers.View(ctx).InUse(roles...), nil
 }
 
 // reply is one partition's answer, or the reason why there is none.

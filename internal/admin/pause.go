@@ -33,7 +33,8 @@ func (a *API) setPause(r *request, paused bool) (none api.Destination, err error
 		return none, noSuchDestination()
 	}
 
-	replies, missing := askAll(r.Context(), a, peer.SetPause, a.placesOf(kafka.Relay), change)
+	view := a.peers.View(r.Context())
+	replies, missing := askAll(r.Context(), a, peer.SetPause, view.All(kafka.Relay), change)
 	applied := 0
 	for _, reply := range replies {
 		if knowsDestination := reply.Value; knowsDestination {
@@ -53,8 +54,12 @@ func (a *API) setPause(r *request, paused bool) (none api.Destination, err error
 		return none, problem(http.StatusServiceUnavailable, "only the owners of %d of %d partitions know this destination; "+
 			"ask again once all relays have the same configuration", applied, len(replies))
 	}
+	// A growth copies the pauses to its partitions, but may have done so just before this change.
+	if err := view.CheckCurrent(r.Context()); err != nil {
+		return none, problem(http.StatusServiceUnavailable, "the change holds on %d partitions, but ask again, because %v", applied, err)
+	}
 
-	for _, destination := range a.statusOf(r.Context(), kafka.Relay).Destinations {
+	for _, destination := range a.statusOf(r.Context(), view, kafka.Relay).Destinations {
 		if destination.Name == name {
 			return destination, nil
 		}

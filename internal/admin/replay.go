@@ -88,7 +88,7 @@ func (a *API) checkResend(ctx context.Context, body *api.ResendRequest) error {
 	if !slices.Contains(roles, kafka.Relay) {
 		return noSuchDestination()
 	}
-	status := a.statusOf(ctx, kafka.Relay)
+	status := a.statusOf(ctx, a.peers.View(ctx), kafka.Relay)
 	for _, destination := range status.Destinations {
 		if destination.Name == body.Destination && destination.Configured {
 			return nil
@@ -105,11 +105,12 @@ func (a *API) checkResend(ctx context.Context, body *api.ResendRequest) error {
 func (rr replayRoutes) start(r *request, body api.ReplayRequest, terms string) (api.Replay, error) {
 	id := cmp.Or(body.ID, strings.ToLower(rand.Text()))
 	common := replay.Request{Job: replay.Job{ID: id, Terms: terms}, DryRun: body.DryRun, Who: r.user}
-	requests, err := rr.requestsByPartition(body, common)
+	view := rr.peers.View(r.Context())
+	requests, err := requestsByPartition(body, common, view.Counts().All.Last())
 	if err != nil {
 		return api.Replay{}, err
 	}
-	places := rr.placesOf(rr.role)
+	places := view.All(rr.role)
 	if !body.DryRun {
 		// Look for another replay before starting anywhere. Otherwise the partitions that have
 		// finished the other replay would start this one, and forget the other's figures.
@@ -151,7 +152,7 @@ func isReplaying(r progressReply) bool { return r.Value.Part.State == replay.Run
 
 // requestsByPartition checks the body's range, and returns common with that range filled in for
 // each partition. If the body has ranges, a partition that it does not name gets an empty range.
-func (rr replayRoutes) requestsByPartition(body api.ReplayRequest, common replay.Request) ([]replay.Request, error) {
+func requestsByPartition(body api.ReplayRequest, common replay.Request, partitions int32) ([]replay.Request, error) {
 	if !replayID.MatchString(common.ID) {
 		return nil, problem(http.StatusBadRequest, "id must be up to 64 letters, digits, - and _")
 	}
@@ -167,7 +168,6 @@ func (rr replayRoutes) requestsByPartition(body api.ReplayRequest, common replay
 		common.To = math.MaxInt64
 	}
 
-	partitions := rr.cluster.Partitions()
 	requests := slices.Repeat([]replay.Request{common}, int(partitions))
 	isNamed := map[int32]bool{}
 	for _, r := range body.Ranges {
@@ -213,7 +213,7 @@ func (rr replayRoutes) cancel(r *request) (api.Replay, error) {
 // idUnderWay returns the id of the running replay. That id is empty if a reset of the group's
 // offset has started the replay.
 func (rr replayRoutes) idUnderWay(ctx context.Context) (string, error) {
-	replies, missing := askAll(ctx, rr.API, peer.ReplayProgress, rr.placesOf(rr.role), "")
+	replies, missing := askAll(ctx, rr.API, peer.ReplayProgress, rr.peers.View(ctx).All(rr.role), "")
 	if i := slices.IndexFunc(replies, isReplaying); i >= 0 {
 		return replies[i].Value.ID, nil
 	}
@@ -227,7 +227,7 @@ func (rr replayRoutes) idUnderWay(ctx context.Context) (string, error) {
 func (rr replayRoutes) askOwners(
 	ctx context.Context, question peer.Question[string, replay.Progress], id string,
 ) (api.Replay, error) {
-	replies, missing := askAll(ctx, rr.API, question, rr.placesOf(rr.role), id)
+	replies, missing := askAll(ctx, rr.API, question, rr.peers.View(ctx).All(rr.role), id)
 	if len(missing) > 0 {
 		return api.Replay{}, unavailable(missing)
 	}

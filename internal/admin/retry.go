@@ -31,7 +31,7 @@ func (a *API) retryDestination(r *request) (none api.Retry, err error) {
 
 	name := r.PathValue("name")
 	asked := peer.RetryRequest{Destination: name, ID: rand.Text()}
-	replies, missing := askAll(r.Context(), a, peer.StartRetry, a.placesOf(kafka.Relay), asked)
+	replies, missing := askAll(r.Context(), a, peer.StartRetry, a.peers.View(r.Context()).InUse(kafka.Relay), asked)
 	retry := api.Retry{Destination: name}
 	var pause *api.Pause
 	var known, started int

@@ -17,7 +17,7 @@ func (a *API) report(r *request) (api.Report, error) {
 	if err != nil {
 		return api.Report{}, problem(http.StatusBadRequest, "%v", err)
 	}
-	partitions, err := a.allPartitions(r.Context())
+	partitions, err := a.partitionsInUse(r.Context())
 	if err != nil {
 		return api.Report{}, err
 	}

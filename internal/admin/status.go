@@ -41,7 +41,7 @@ func (a *API) status(r *request) (api.Status, error) {
 	for i, role := range roles {
 		asking.Go(func() { standbys[i] = peer.AskEach(ctx, a.peers, peer.Standbys, role, struct{}{}) })
 	}
-	status := a.statusOf(ctx, roles...)
+	status := a.statusOf(ctx, a.peers.View(ctx), roles...)
 	asking.Wait()
 
 	status.Processes = running.Processes
@@ -49,7 +49,7 @@ func (a *API) status(r *request) (api.Status, error) {
 	status.Reconciling = reconciling
 	status.Faults = faults
 	status.OpenTransactions = transactions
-	perRole := int(a.cluster.Partitions())
+	perRole := len(status.Partitions) / len(roles)
 	for i := range roles {
 		addStandbys(status.Partitions[i*perRole:(i+1)*perRole], standbys[i])
 	}
@@ -61,6 +61,9 @@ func addStandbys(partitions []api.Partition, answers []peer.Answer[[]api.Standby
 	slices.SortFunc(answers, func(a, b peer.Answer[[]api.Standby]) int { return cmp.Compare(a.Owner, b.Owner) })
 	for _, answer := range answers {
 		for _, standby := range answer.Value {
+			if int(standby.Partition) >= len(partitions) {
+				continue // The partitions have grown since the request began.
+			}
 			standby.Process = answer.Owner
 			partition := &partitions[standby.Partition]
 			// A standby that took the partition over between the two questions appears as both.
@@ -73,13 +76,13 @@ func addStandbys(partitions []api.Partition, answers []peer.Answer[[]api.Standby
 
 // statusOf returns the part of the status that the owners of the roles' partitions report, with
 // each partition's lag. Its Partitions come role by role, and in order within a role.
-func (a *API) statusOf(ctx context.Context, roles ...string) api.Status {
+func (a *API) statusOf(ctx context.Context, view *peer.View, roles ...string) api.Status {
 	lags := make([]map[int32]int64, len(roles))
 	var listing sync.WaitGroup
 	for i, role := range roles {
 		listing.Go(func() { lags[i] = a.peers.Lags(ctx, role) })
 	}
-	replies, missing := askAll(ctx, a, peer.Summarize, a.placesOf(roles...), struct{}{})
+	replies, missing := askAll(ctx, a, peer.Summarize, view.All(roles...), struct{}{})
 	listing.Wait()
 
 	status := api.Status{Destinations: mergeDestinations(replies), DeadLetters: map[event.Reason]int64{}, Unavailable: missing}

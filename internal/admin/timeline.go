@@ -16,32 +16,31 @@ import (
 	"github.com/ringonce/ringonce/internal/kafka"
 )
 
-// optionalTimeout is how long a timeline waits for the processor's partitions other than the call's
-// own. Those know of the call only if a producer wrote a record to the wrong partition, and the
+// optionalTimeout is how long a timeline waits for the processor's partitions that are not on the call's
+// path. Those know of the call only if a producer wrote a record to the wrong partition, and the
 // processor could not decode or map it. A timeline counts as complete without them.
 const optionalTimeout = time.Second
 
 // timeline answers GET /v1/calls/{call_sid}.
 func (a *API) timeline(r *request) (api.Timeline, error) {
-	return a.timelineOfCall(r.Context(), r.PathValue("call_sid"))
+	return a.timelineOfCall(r.Context(), a.peers.View(r.Context()), r.PathValue("call_sid"))
 }
 
-func (a *API) timelineOfCall(ctx context.Context, callSID string) (api.Timeline, error) {
+func (a *API) timelineOfCall(ctx context.Context, view *peer.View, callSID string) (api.Timeline, error) {
 	timeline := api.Timeline{CallSID: callSID, Calls: []api.Call{}}
 	roles, err := a.peers.Roles(ctx)
 	if err != nil {
 		return timeline, err
 	}
-	home := a.cluster.PartitionOf([]byte(callSID))
-	partitions := a.placesOf(kafka.Processor)
-	if kafka.StoresOperations(a.cfg.Current()) {
-		// Operations are partitioned by their idempotency keys, so any partition may have the call's.
-		partitions = append(partitions, a.placesOf(kafka.Relay)...)
-	} else if slices.Contains(roles, kafka.Relay) {
-		partitions = append(partitions, peer.RolePartition{Role: kafka.Relay, Partition: home})
-	}
+	path := view.PathOf(callSID)
+	isOnPath := func(partition int32) bool { return slices.Contains(path, partition) }
+	// Operations are partitioned by their idempotency keys, so any partition may have the call's.
+	hasOperations := kafka.StoresOperations(a.cfg.Current())
+	partitions := slices.DeleteFunc(view.InUse(roles...), func(p peer.RolePartition) bool {
+		return p.Role == kafka.Relay && !hasOperations && !isOnPath(p.Partition)
+	})
 
-	isOptional := func(role string, partition int32) bool { return role == kafka.Processor && partition != home }
+	isOptional := func(role string, partition int32) bool { return role == kafka.Processor && !isOnPath(partition) }
 	optionalCtx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	replies, missing := everywhere(partitions, func(target peer.RolePartition) (peer.Answer[api.Timeline], error) {
@@ -53,7 +52,7 @@ func (a *API) timelineOfCall(ctx context.Context, callSID string) (api.Timeline,
 	timeline.Unavailable = slices.DeleteFunc(missing, func(u api.Unavailable) bool { return isOptional(u.Role, u.Partition) })
 	const notFound = "no call has this id: none of its events has been processed yet, or dedup.window has passed since the last"
 	timeline, err = mergeTimelines(timeline, replies, notFound)
-	timeline.Charges = a.chargesOf(&timeline, replies, home)
+	timeline.Charges = a.chargesOf(&timeline, replies, isOnPath)
 	return timeline, err
 }
 
@@ -64,53 +63,61 @@ func (a *API) timelineOfKey(r *request) (api.Timeline, error) {
 		return api.Timeline{}, problem(http.StatusBadRequest, "an idempotency key has 32 hexadecimal digits, as in a receipt or a log line")
 	}
 	const notFound = "no call has this key: its record has not been processed yet or gave no event, or dedup.window has passed since"
-	return a.timelineOfHash(r.Context(), event.CallHash(key), notFound)
+	return a.timelineOfHash(r.Context(), a.peers.View(r.Context()), event.CallHash(key), notFound)
 }
 
 // timelineOfHash asks all partitions, because a call's hash reveals neither the call's id nor its partition.
-func (a *API) timelineOfHash(ctx context.Context, hash event.CallHash, notFound string) (api.Timeline, error) {
+func (a *API) timelineOfHash(ctx context.Context, view *peer.View, hash event.CallHash, notFound string) (api.Timeline, error) {
 	timeline := api.Timeline{Calls: []api.Call{}}
-	partitions, err := a.allPartitions(ctx)
+	roles, err := a.peers.Roles(ctx)
 	if err != nil {
 		return timeline, err
 	}
-	replies, missing := askAll(ctx, a, peer.TimelineOfKey, partitions, hash)
+	replies, missing := askAll(ctx, a, peer.TimelineOfKey, view.InUse(roles...), hash)
 	timeline.Unavailable = missing
 	timeline, err = mergeTimelines(timeline, replies, notFound)
 	if i := slices.IndexFunc(replies, knowsCall); i >= 0 {
-		timeline.Charges = a.chargesOf(&timeline, replies, replies[i].Partition)
+		// The call's path has the partition that knows the call, and may go on to any of its descendants.
+		history := view.Counts().All
+		knower := replies[i].Partition
+		mayBeOnPath := func(partition int32) bool {
+			return history.IsOnPath(partition, knower) || history.IsOnPath(knower, partition)
+		}
+		timeline.Charges = a.chargesOf(&timeline, replies, mayBeOnPath)
 	}
 	return timeline, err
 }
 
-// knowsCall reports whether a reply has events or effects, which only the call's own partition can have.
+// knowsCall reports whether a reply has events or effects, which only a partition on the call's path can have.
 func knowsCall(r reply[api.Timeline]) bool {
 	return slices.ContainsFunc(r.Value.Calls, func(call api.Call) bool { return len(call.Events)+len(call.Effects) > 0 })
 }
 
-// chargesOf gives the verdicts for a merged timeline. They need both roles' replies for the call's own
-// partition, which is home.
-func (a *API) chargesOf(timeline *api.Timeline, replies []reply[api.Timeline], home int32) []api.Charge {
+// chargesOf gives the verdicts for a merged timeline. They need both roles' replies for every partition of
+// the call's path, since a call that one partition has forgotten may have been charged again from another.
+func (a *API) chargesOf(timeline *api.Timeline, replies []reply[api.Timeline], isOnPath func(partition int32) bool) []api.Charge {
 	destinations := slices.Sorted(maps.Keys(a.cfg.Current().Destinations))
-	var relay *api.RelayFacts
+	var facts []*api.RelayFacts
 	for _, reply := range replies {
-		if reply.Partition == home && reply.err != nil {
-			return charge.Unknown(destinations, fmt.Sprintf("the %s's partition %d does not answer; look again later", reply.Role, home))
-		}
-		if reply.Partition == home && reply.Role == kafka.Relay {
-			relay = reply.Value.Relay
+		switch {
+		case !isOnPath(reply.Partition):
+		case reply.err != nil:
+			why := fmt.Sprintf("the %s's partition %d does not answer; look again later", reply.Role, reply.Partition)
+			return charge.Unknown(destinations, why)
+		case reply.Role == kafka.Relay:
+			facts = append(facts, reply.Value.Relay)
 		}
 	}
-	if relay == nil {
+	if len(facts) == 0 || slices.Contains(facts, nil) {
 		return charge.Unknown(destinations, "the relay runs an earlier release, which can't tell")
 	}
-	return charge.Of(timeline, relay)
+	return charge.Of(timeline, charge.MergeFacts(facts))
 }
 
-// mergeTimelines adds the partitions' parts to a timeline. The processor's replies must come before
-// the relay's, because deliveries are attached to effects that the processor has reported. If
-// nothing is known about the call, the error is a 404 with the text notFound.
+// mergeTimelines adds the partitions' parts to a timeline. If nothing is known about the call, the error is
+// a 404 with the text notFound.
 func mergeTimelines(timeline api.Timeline, replies []reply[api.Timeline], notFound string) (api.Timeline, error) {
+	var fromRelay []api.Effect
 	for _, reply := range replies {
 		part := reply.Value
 		timeline.Ignored = append(timeline.Ignored, part.Ignored...)
@@ -122,9 +129,10 @@ func mergeTimelines(timeline api.Timeline, replies []reply[api.Timeline], notFou
 			timeline.Calls = append(timeline.Calls, part.Calls...)
 		} else if len(part.Calls) > 0 {
 			// The relay knows no scopes, and reports all its effects in one call.
-			addDeliveries(&timeline, part.Calls[0].Effects)
+			fromRelay = append(fromRelay, part.Calls[0].Effects...)
 		}
 	}
+	addDeliveries(&timeline, fromRelay)
 	slices.SortFunc(timeline.DeadLetters, func(a, b api.Letter) int { return a.Opened.Compare(b.Opened) })
 	slices.SortFunc(timeline.Operations, func(a, b api.OperationDetail) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	switch {

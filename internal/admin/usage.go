@@ -27,14 +27,18 @@ func (a *API) usage(out *answerStream, r *request, query url.Values) error {
 	zone := a.cfg.Usage.Zone()
 	days := terms.Days(a.today())
 	summary := api.UsageSummary{TimeZone: zone.String(), From: days.First, To: days.Last}
+	ledgers, err := a.peers.Ledgers(r.Context())
+	if err != nil {
+		return err
+	}
 	// This comes before the totals, so a call that ends meanwhile is in at least one of the two.
 	if !terms.AsCSV {
-		if summary.MayChange, err = a.mayChange(r.Context(), days, &terms.Filter); err != nil {
+		if summary.MayChange, err = a.mayChange(r.Context(), ledgers, days, &terms.Filter); err != nil {
 			return err
 		}
 	}
 	table := usage.NewTable(&terms)
-	gaps, err := a.peers.Totals(r.Context(), ledger.TotalsQuery{Days: days, Filter: terms.Filter, ByDay: terms.By.Day}, table.Add)
+	gaps, err := ledgers.Totals(r.Context(), ledger.TotalsQuery{Days: days, Filter: terms.Filter, ByDay: terms.By.Day}, table.Add)
 	if err != nil {
 		return err
 	}
@@ -53,11 +57,11 @@ func (a *API) usage(out *answerStream, r *request, query url.Values) error {
 
 // mayChange finds out why the usage of some days may not be final. It looks in the order in which an
 // event moves on, so that one which moves meanwhile is not missed.
-func (a *API) mayChange(ctx context.Context, days ledger.Days, filter *ledger.Filter) (api.MayChange, error) {
+func (a *API) mayChange(ctx context.Context, ledgers peer.Ledgers, days ledger.Days, filter *ledger.Filter) (api.MayChange, error) {
 	since, until := days.Period(a.cfg.Usage.Zone())
-	m := api.MayChange{PeriodNotOver: time.Now().Before(until), UnhandledEvents: a.unhandledEvents(ctx)}
+	m := api.MayChange{PeriodNotOver: time.Now().Before(until), UnhandledEvents: a.unhandledEvents(ctx, ledgers)}
 	var mu sync.Mutex
-	err := a.peers.EachLedger(ctx, func(ctx context.Context, partition int32) error {
+	err := ledgers.Each(ctx, func(ctx context.Context, partition int32) error {
 		letters, err := a.countBillingLetters(ctx, partition, since, filter)
 		if err != nil {
 			return err
@@ -73,18 +77,20 @@ func (a *API) mayChange(ctx context.Context, days ledger.Days, filter *ledger.Fi
 	if err != nil {
 		return m, err
 	}
-	m.Unreconciled, err = a.unreconciled(ctx, days, filter)
+	m.Unreconciled, err = a.unreconciled(ctx, ledgers, days, filter)
 	return m, err
 }
 
 // unreconciled lists, for each source of calls in the filter's environments, the days that have begun
 // and on which the source is not known to agree with its provider.
-func (a *API) unreconciled(ctx context.Context, days ledger.Days, filter *ledger.Filter) (found []api.Unreconciled, err error) {
+func (a *API) unreconciled(
+	ctx context.Context, ledgers peer.Ledgers, days ledger.Days, filter *ledger.Filter,
+) (found []api.Unreconciled, err error) {
 	days.Last = min(days.Last, a.today())
 	if days.Last < days.First {
 		return nil, nil
 	}
-	all, err := a.peers.Books(ctx, days)
+	all, err := ledgers.Books(ctx, days)
 	if err != nil {
 		return nil, err
 	}
@@ -107,15 +113,16 @@ func (a *API) unreconciled(ctx context.Context, days ledger.Days, filter *ledger
 }
 
 // unhandledEvents returns the processor's lag, or nil if that of some partition is not known.
-func (a *API) unhandledEvents(ctx context.Context) *int64 {
+func (a *API) unhandledEvents(ctx context.Context, ledgers peer.Ledgers) *int64 {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	lags := a.peers.Lags(ctx, kafka.Processor)
-	if len(lags) < int(a.cluster.Partitions()) {
-		return nil
-	}
 	var sum int64
-	for _, lag := range lags {
+	for _, place := range ledgers.InUse(kafka.Processor) {
+		lag, isKnown := lags[place.Partition]
+		if !isKnown {
+			return nil
+		}
 		sum += lag
 	}
 	return &sum

@@ -42,6 +42,8 @@ func (a *Alerter) runInGroup(ctx context.Context) error {
 		return err
 	}
 	var watching sync.WaitGroup
+	// The group takes a growth's partitions once its clients have refreshed their metadata, which WatchCounts does.
+	watching.Go(func() { installation.WatchCounts(ctx, client, func(kafka.Counts) {}) })
 	watching.Go(func() { a.watchTopics(ctx, installation, client, isLeader.Load) })
 	watching.Go(func() { a.watchOutbox(ctx, installation, client, isLeader.Load) })
 	watching.Go(func() { a.watchSources(ctx, isLeader.Load) })

@@ -49,7 +49,7 @@ func newWorld(t require.TestingT, yaml string) *world {
 	w.r = &Reconciler{
 		cfg:       cfg,
 		sources:   reloadable.New(cfg, newSources),
-		processor: w,
+		processor: func(context.Context) (processor, error) { return w, nil },
 		newKeyer:  func() *event.Keyer { return event.NewKeyer([]byte("secret"), cfg.Dedup.Bucket) },
 		began:     now.AddDate(0, -6, 0),
 		now:       func() time.Time { return now },

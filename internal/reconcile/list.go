@@ -92,13 +92,17 @@ func (r *run) billedAccounts(ctx context.Context) ([]string, error) {
 	if err := r.awaitProcessor(ctx); err != nil {
 		return nil, err
 	}
+	partitions, err := r.processor(ctx)
+	if err != nil {
+		return nil, err
+	}
 	zone := r.cfg.Usage.Zone()
 	query := ledger.TotalsQuery{
 		Days:   ledger.Days{First: ledger.DayOf(r.since.Add(-r.window), zone), Last: ledger.DayOf(r.until.Add(r.window), zone)},
 		Filter: ledger.Filter{Provider: r.providers},
 	}
 	accounts := map[string]bool{}
-	_, err := r.processor.Totals(ctx, query, func(row ledger.Row) {
+	_, err = partitions.Totals(ctx, query, func(row ledger.Row) {
 		scope := row.Scope
 		if !accounts[scope.Account] && !scope.IsDrill() && r.set.ShowsAccountOf(r.src, scope) && !r.isAnotherSourcesAccount(scope) {
 			accounts[scope.Account] = true

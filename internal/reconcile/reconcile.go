@@ -100,7 +100,7 @@ const (
 	Applying  Step = "applying"
 )
 
-// processor is what a run asks of the partitions' owners. [peer.Client] implements it.
+// processor is what a run asks of the partitions' owners. [peer.Ledgers] implements it.
 type processor interface {
 	AwaitProcessor(ctx context.Context, progress func(left int64)) error
 	Lines(ctx context.Context, query ledger.LinesQuery) (ledger.LinesPage, []ledger.Gap, error)
@@ -111,9 +111,11 @@ type processor interface {
 // Reconciler reconciles the sources of one installation. It follows reloads of the configuration, and
 // is safe for concurrent use.
 type Reconciler struct {
-	cfg       *config.Config
-	sources   *reloadable.Value[*sources]
-	processor processor
+	cfg     *config.Config
+	sources *reloadable.Value[*sources]
+	// processor returns the partitions as they are now. A run can last for hours, so each step gets them anew.
+	// A call that a growth keeps from one step is like any that is billed during the run: its receipts show it.
+	processor func(context.Context) (processor, error)
 	newKeyer  func() *event.Keyer
 	began     time.Time
 	now       func() time.Time
@@ -158,7 +160,10 @@ func New(cfg *config.Config, installation *kafka.Installation, peers *peer.Clien
 	}
 	send := func(ctx context.Context, records ...*kgo.Record) error {
 		for _, record := range records {
-			installation.ToEvents(record)
+			// Most of these calls are old, so each starts at the beginning of its path. That partition passes on a
+			// call that it does not know, and the client needs to hear of no growth.
+			record.Topic = installation.Topics.Events
+			record.Partition = kafka.HomeOf(record.Key, installation.Counts().All.First())
 		}
 		if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 			return fmt.Errorf("could not write to Kafka; apply again, which repeats no effect: %w", err)
@@ -168,7 +173,7 @@ func New(cfg *config.Config, installation *kafka.Installation, peers *peer.Clien
 	return &Reconciler{
 		cfg:       cfg,
 		sources:   reloadable.New(cfg, newSources),
-		processor: peers,
+		processor: func(ctx context.Context) (processor, error) { return peers.Ledgers(ctx) },
 		newKeyer:  installation.NewKeyer,
 		began:     installation.Began(),
 		now:       time.Now,

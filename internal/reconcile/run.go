@@ -111,7 +111,7 @@ func (r *Reconciler) newRun(options Options) (*run, error) {
 // compare does all of the run that changes nothing.
 func (r *run) compare(ctx context.Context) error {
 	// The list can take long to read, so it is better to learn first whether the partitions answer.
-	if _, _, err := r.processor.Lines(ctx, ledger.LinesQuery{Limit: 1}); err != nil {
+	if err := r.checkPartitionsAnswer(ctx); err != nil {
 		return err
 	}
 	if err := r.readList(ctx); err != nil {
@@ -131,6 +131,15 @@ func (r *run) compare(ctx context.Context) error {
 	return nil
 }
 
+func (r *run) checkPartitionsAnswer(ctx context.Context) error {
+	partitions, err := r.processor(ctx)
+	if err != nil {
+		return err
+	}
+	_, _, err = partitions.Lines(ctx, ledger.LinesQuery{Limit: 1})
+	return err
+}
+
 func (r *run) progress(step Step, done, total int64) {
 	if r.Progress != nil {
 		r.Progress(step, done, total)
@@ -139,8 +148,12 @@ func (r *run) progress(step Step, done, total int64) {
 
 // awaitProcessor waits until the processor has handled the events that have been received so far.
 func (r *run) awaitProcessor(ctx context.Context) error {
+	partitions, err := r.processor(ctx)
+	if err != nil {
+		return err
+	}
 	var backlog int64
-	return r.processor.AwaitProcessor(ctx, func(left int64) {
+	return partitions.AwaitProcessor(ctx, func(left int64) {
 		backlog = max(backlog, left)
 		r.progress(Waiting, backlog-left, backlog)
 	})
@@ -148,6 +161,10 @@ func (r *run) awaitProcessor(ctx context.Context) error {
 
 // readLines adds to the temporary database the line items that the provider's calls may have.
 func (r *run) readLines(ctx context.Context) error {
+	partitions, err := r.processor(ctx)
+	if err != nil {
+		return err
+	}
 	query := ledger.LinesQuery{
 		From:   ledger.Position{Time: r.since.Add(-margin)},
 		Until:  r.until.Add(margin),
@@ -156,7 +173,7 @@ func (r *run) readLines(ctx context.Context) error {
 	}
 	var done int64
 	for {
-		page, gaps, err := r.processor.Lines(ctx, query)
+		page, gaps, err := partitions.Lines(ctx, query)
 		if err != nil {
 			return err
 		}

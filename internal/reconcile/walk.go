@@ -87,7 +87,11 @@ func (r *run) judgeWithReceipts(ctx context.Context, batch []*call) error {
 	for i, c := range batch {
 		callSIDs[i] = c.sid
 	}
-	receipts, err := r.processor.CallEnds(ctx, callSIDs)
+	partitions, err := r.processor(ctx)
+	if err != nil {
+		return err
+	}
+	receipts, err := partitions.CallEnds(ctx, callSIDs)
 	if err != nil {
 		return err
 	}

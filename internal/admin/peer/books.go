@@ -19,7 +19,7 @@ import (
 	"github.com/ringonce/ringonce/internal/source/provider/builtin"
 )
 
-// The questions about a source's books. They go to the partition that the source's name hashes to.
+// The questions about a source's books. They go to its [BooksOwner].
 const (
 	// ReadBooks asks for some days of the books.
 	ReadBooks Question[BooksQuery, books.Book] = "books"
@@ -64,39 +64,50 @@ func SourcesOfCalls(cfg *config.Config) []string {
 	})
 }
 
-// BooksOwner returns the partition that has a source's books.
-func (c *Client) BooksOwner(source string) RolePartition {
-	return RolePartition{Role: kafka.Processor, Partition: c.cluster.PartitionOf([]byte(source))}
+// BooksOwner returns the partition that has a source's books. It is the one that the source's name hashes
+// to under the first count, so a growth does not move the books.
+func BooksOwner(counts kafka.Counts, source string) RolePartition {
+	return RolePartition{Role: kafka.Processor, Partition: kafka.HomeOf([]byte(source), counts.All.First())}
+}
+
+// AskBooksOwner asks the partition that has a source's books.
+func AskBooksOwner[In, Out any](ctx context.Context, c *Client, question Question[In, Out], source string, in In) (Answer[Out], error) {
+	// Only the meta record has the first count, since kafka.partitions may be a later one.
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return Answer[Out]{}, err
+	}
+	return Ask(ctx, c, question, BooksOwner(conn.Counts(), source), in)
 }
 
 // Books returns the given days of every source of calls, in the order of the sources' names. It fails
 // unless it can read them all. A day is reconciled if its [books.Entry.State] is [books.Agrees].
-func (c *Client) Books(ctx context.Context, days ledger.Days) ([]SourceBook, error) {
-	sources := SourcesOfCalls(c.cfg.Current())
+func (l Ledgers) Books(ctx context.Context, days ledger.Days) ([]SourceBook, error) {
+	sources := SourcesOfCalls(l.client.cfg.Current())
 	all := make([]SourceBook, len(sources))
 	asking, askingCtx := errgroup.WithContext(ctx)
 	asking.SetLimit(ledgersAtOnce)
 	for i, source := range sources {
 		asking.Go(func() (err error) {
 			all[i].Source = source
-			all[i].Book, err = c.Book(askingCtx, source, days)
+			all[i].Book, err = l.client.Book(askingCtx, source, days)
 			return err
 		})
 	}
 	if err := asking.Wait(); err != nil {
 		return nil, err
 	}
-	return all, c.MarkOutdated(ctx, all)
+	return all, l.MarkOutdated(ctx, all)
 }
 
-// Book returns some days of one source's books, as they are stored. See [Client.MarkOutdated].
+// Book returns some days of one source's books, as they are stored. See [Ledgers.MarkOutdated].
 func (c *Client) Book(ctx context.Context, source string, days ledger.Days) (books.Book, error) {
 	ctx, cancel := context.WithTimeout(ctx, ledgerWait)
 	defer cancel()
 	var entries []books.Entry
 	for {
 		page := ledger.Days{First: days.First, Last: min(days.Last, days.First+daysPerQuestion-1)}
-		answer, err := Ask(ctx, c, ReadBooks, c.BooksOwner(source), BooksQuery{Source: source, Days: page})
+		answer, err := AskBooksOwner(ctx, c, ReadBooks, source, BooksQuery{Source: source, Days: page})
 		if err != nil {
 			return books.Book{}, fmt.Errorf("the partition with the books of %s does not answer: %w", source, err)
 		}
@@ -146,7 +157,7 @@ func (c *Client) RecordInBooks(ctx context.Context, source string, results []boo
 	ctx, cancel := context.WithTimeout(ctx, ledgerWait)
 	defer cancel()
 	for page := range slices.Chunk(results, daysPerQuestion) {
-		if _, err := Ask(ctx, c, RecordInBooks, c.BooksOwner(source), BooksResults{Source: source, Results: page}); err != nil {
+		if _, err := AskBooksOwner(ctx, c, RecordInBooks, source, BooksResults{Source: source, Results: page}); err != nil {
 			return fmt.Errorf("the partition with the books of %s does not answer: %w", source, err)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/ringonce/ringonce/internal/kafka"
 )
 
-// CallEnds asks about the calls with the given ids, which must belong to the partition.
+// CallEnds asks about the calls with the given ids. A partition answers for those that it knows.
 const CallEnds Question[[]string, []CallEnd] = "call-ends"
 
 // MaxCallEnds is the most ids that one [CallEnds] may have, so that it holds its partition up only briefly.
@@ -53,18 +53,19 @@ type CallEnd struct {
 	Letters []event.Cause `json:"letters,omitempty"`
 }
 
-// CallEnds asks each call's partition, and returns the answers by the calls' ids.
-func (c *Client) CallEnds(ctx context.Context, callSIDs []string) (map[string][]CallEnd, error) {
-	byPartition := make([][]string, c.cluster.Partitions())
+// CallEnds asks every partition of each call's path, and returns the answers by the calls' ids.
+func (l Ledgers) CallEnds(ctx context.Context, callSIDs []string) (map[string][]CallEnd, error) {
+	byPartition := make([][]string, l.counts.All.Last())
 	for _, id := range callSIDs {
-		partition := c.cluster.PartitionOf([]byte(id))
-		byPartition[partition] = append(byPartition[partition], id)
+		for _, partition := range l.PathOf(id) {
+			byPartition[partition] = append(byPartition[partition], id)
+		}
 	}
 	answers := make([][]CallEnd, len(byPartition))
-	err := c.EachLedger(ctx, func(ctx context.Context, partition int32) error {
+	err := l.Each(ctx, func(ctx context.Context, partition int32) error {
 		for ids := range slices.Chunk(byPartition[partition], MaxCallEnds) {
 			ctx, cancel := context.WithTimeout(ctx, ledgerWait)
-			reply, err := Ask(ctx, c, CallEnds, RolePartition{Role: kafka.Processor, Partition: partition}, ids)
+			reply, err := Ask(ctx, l.client, CallEnds, RolePartition{Role: kafka.Processor, Partition: partition}, ids)
 			cancel()
 			if err != nil {
 				return fmt.Errorf("partition %d does not answer: %w", partition, err)
@@ -80,10 +81,21 @@ func (c *Client) CallEnds(ctx context.Context, callSIDs []string) (map[string][]
 	return byID, err
 }
 
-// AwaitProcessor waits until the processor has handled every record that the events topic has now. It
-// tells progress how many offsets are left, and gives up if that number has not fallen for a while.
-func (c *Client) AwaitProcessor(ctx context.Context, progress func(left int64)) error {
-	conn, err := c.connect(ctx)
+// AwaitProcessor waits until the processor has judged every record that the events topic has now, also if
+// it has to pass a record along its path. It tells progress how many offsets are left, and gives up if
+// that number has not fallen for a while.
+func (l Ledgers) AwaitProcessor(ctx context.Context, progress func(left int64)) error {
+	for range l.counts.All.MaxVisits() {
+		if err := l.awaitPresentEnds(ctx, progress); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitPresentEnds waits until the processor has read each partition up to where that ends now.
+func (l Ledgers) awaitPresentEnds(ctx context.Context, progress func(left int64)) error {
+	conn, err := l.client.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -93,13 +105,18 @@ func (c *Client) AwaitProcessor(ctx context.Context, progress func(left int64)) 
 	for {
 		current := conn.ProgressOf(ctx, conn.client, kafka.Processor)
 		var left int64
-		for partition, at := range current {
+		isWhole := true
+		for partition := range l.counts.All.Last() {
+			at, isKnown := current[partition]
+			if !isKnown {
+				isWhole = false
+				continue
+			}
 			if _, hasGoal := goals[partition]; !hasGoal {
 				goals[partition] = at.End
 			}
 			left += max(0, goals[partition]-max(0, at.Next))
 		}
-		isWhole := len(current) == int(c.cluster.Partitions())
 		if isWhole && left == 0 {
 			return nil
 		}

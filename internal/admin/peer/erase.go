@@ -18,10 +18,11 @@ type EraseRequest struct {
 	Entry   api.ErasureEntry `json:"entry"`
 	// IsDryRun asks only for the reply, and changes nothing.
 	IsDryRun bool `json:"dry_run"`
-	// SecondApprover allows the erasure only if another operator has asked for it too. The call's own
-	// partition of the processor decides that, so it must be asked before any other.
+	// SecondApprover allows the erasure only if another operator has asked for it too. The processor's
+	// first partition of the call's path decides that, so it must be asked before any other.
 	SecondApprover bool `json:"second_approver"`
-	// OutboxEnd is the end of the call's partition of the outbox, after the processor has done its part.
+	// OutboxEnd is the end of the relay's partition of the outbox, after the processor has done its part. It
+	// is zero for a partition that is not on the call's path.
 	OutboxEnd int64 `json:"outbox_end"`
 	// SegmentAge is the [kafka.Retention.SegmentAge] of the role's changelog.
 	SegmentAge time.Duration `json:"segment_age"`

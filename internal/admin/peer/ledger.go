@@ -70,25 +70,48 @@ func AskLedger[In, Value any](
 	return answer, nil
 }
 
-// EachLedger calls ask for each of the processor's partitions, a few at a time, until one call fails.
-func (c *Client) EachLedger(ctx context.Context, ask func(ctx context.Context, partition int32) error) error {
+// Ledgers is a [View] that is certain to have every partition with a call. It adds up their answers.
+type Ledgers struct{ *View }
+
+// Ledgers returns the partitions as they are now. It waits a while if their count can't be told.
+func (c *Client) Ledgers(ctx context.Context) (Ledgers, error) {
+	ctx, cancel := context.WithTimeout(ctx, ledgerWait)
+	defer cancel()
+	var lastDoubt error
+	for {
+		view := c.View(ctx)
+		if view.doubt == nil {
+			return Ledgers{View: view}, nil
+		}
+		// A try that ctx cut short says less about the cause than the try before it.
+		if lastDoubt == nil || ctx.Err() == nil {
+			lastDoubt = view.doubt
+		}
+		if !timeutil.Sleep(ctx, retryInterval) {
+			return Ledgers{}, lastDoubt
+		}
+	}
+}
+
+// Each calls ask for each of the processor's partitions that is in use, a few at a time, until one call fails.
+func (l Ledgers) Each(ctx context.Context, ask func(ctx context.Context, partition int32) error) error {
 	asking, ctx := errgroup.WithContext(ctx)
 	asking.SetLimit(ledgersAtOnce)
-	for partition := range c.cluster.Partitions() {
-		asking.Go(func() error { return ask(ctx, partition) })
+	for _, place := range l.InUse(kafka.Processor) {
+		asking.Go(func() error { return ask(ctx, place.Partition) })
 	}
 	return asking.Wait()
 }
 
 // Totals calls add with each row of all partitions, one at a time and in no order. The caller adds up
 // the rows that belong together. Totals returns the periods whose effects a ledger lacks.
-func (c *Client) Totals(ctx context.Context, query ledger.TotalsQuery, add func(ledger.Row)) ([]ledger.Gap, error) {
+func (l Ledgers) Totals(ctx context.Context, query ledger.TotalsQuery, add func(ledger.Row)) ([]ledger.Gap, error) {
 	var mu sync.Mutex
 	var gaps []ledger.Gap
-	err := c.EachLedger(ctx, func(ctx context.Context, partition int32) error {
+	err := l.Each(ctx, func(ctx context.Context, partition int32) error {
 		query := query
 		for {
-			answer, err := AskLedger(ctx, c, LedgerTotals, partition, query)
+			answer, err := AskLedger(ctx, l.client, LedgerTotals, partition, query)
 			if err != nil {
 				return err
 			}
@@ -108,16 +131,14 @@ func (c *Client) Totals(ctx context.Context, query ledger.TotalsQuery, add func(
 
 // Lines returns one page of all partitions' line items, in order, and the periods whose effects a
 // ledger lacks. The page may have fewer items than the limit, or none, without being the last.
-func (c *Client) Lines(ctx context.Context, query ledger.LinesQuery) (ledger.LinesPage, []ledger.Gap, error) {
-	// Calls are spread evenly over the partitions, so each is asked for a little more than its share.
-	const spare = 16
-	limit := query.Limit
-	query.Limit = min(limit, limit/int(c.cluster.Partitions())*5/4+spare)
+func (l Ledgers) Lines(ctx context.Context, query ledger.LinesQuery) (ledger.LinesPage, []ledger.Gap, error) {
 	var mu sync.Mutex
 	var merged ledger.LinesPage
 	var gaps []ledger.Gap
-	err := c.EachLedger(ctx, func(ctx context.Context, partition int32) error {
-		answer, err := AskLedger(ctx, c, LedgerLines, partition, query)
+	err := l.Each(ctx, func(ctx context.Context, partition int32) error {
+		share := query
+		share.Limit = l.shareOf(partition, query.Limit)
+		answer, err := AskLedger(ctx, l.client, LedgerLines, partition, share)
 		mu.Lock()
 		defer mu.Unlock()
 		merged.Merge(answer.Value)
@@ -127,8 +148,16 @@ func (c *Client) Lines(ctx context.Context, query ledger.LinesQuery) (ledger.Lin
 	if err != nil {
 		return ledger.LinesPage{}, nil, err
 	}
-	merged.Trim(limit)
+	merged.Trim(query.Limit)
 	return merged, gaps, nil
+}
+
+// shareOf returns how many line items a partition is asked for, to fill a page. Calls are spread evenly,
+// so that is a little more than its share. The share was greatest when the partition was new.
+func (l Ledgers) shareOf(partition int32, pageLimit int) int {
+	const spare = 16
+	count := l.counts.All.AtCreationOf(partition).Last()
+	return min(pageLimit, pageLimit/int(count)*5/4+spare)
 }
 
 // joinGaps returns the periods that either list has, in order, with those that overlap made into one.

@@ -62,16 +62,15 @@ type EffectHit struct {
 
 // FindEffect searches all partitions of a role. If it does not find the effect, it returns nil and the
 // partitions that did not answer. Once ctx has ended, the search is incomplete even if there are none.
-func (c *Client) FindEffect(ctx context.Context, role string, id event.PackedEffectID) (hit *EffectHit, missing []api.Unavailable) {
+func (v *View) FindEffect(ctx context.Context, role string, id event.PackedEffectID) (hit *EffectHit, missing []api.Unavailable) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var mu sync.Mutex
 	var searching errgroup.Group
 	searching.SetLimit(searchesAtOnce)
-	for partition := range c.cluster.Partitions() {
+	for _, target := range v.InUse(role) {
 		searching.Go(func() error {
-			target := RolePartition{Role: role, Partition: partition}
-			place, err := c.searchPartition(ctx, target, id)
+			place, err := v.client.searchPartition(ctx, target, id)
 			mu.Lock()
 			defer mu.Unlock()
 			if place != nil {
@@ -79,7 +78,7 @@ func (c *Client) FindEffect(ctx context.Context, role string, id event.PackedEff
 				stop()
 			}
 			if err != nil && ctx.Err() == nil {
-				missing = append(missing, api.Unavailable{Role: role, Partition: partition, Error: err.Error()})
+				missing = append(missing, api.Unavailable{Role: role, Partition: target.Partition, Error: err.Error()})
 			}
 			return nil
 		})

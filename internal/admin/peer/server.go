@@ -84,6 +84,7 @@ func NewServer(role string, member *stream.Member, admin *config.Admin) *Server 
 	Serve(s, ReplayProgress, member.ReplayProgress)
 	Serve(s, CancelReplay, member.CancelReplay)
 	serveOn(s, Standbys, admission{maxBytes: maxQuestionBytes}, s.standbys)
+	serveOn(s, KnownCounts, admission{maxBytes: maxQuestionBytes}, s.knownCounts)
 	s.HandleFunc("POST "+Prefix(role)+watchQuestion+"/{partition}", s.serveWatch)
 	return s
 }

@@ -22,7 +22,7 @@ type SourceUsagePage struct {
 }
 
 // UsageBySource returns each source's usage on some days. It fails unless every partition answers.
-func (c *Client) UsageBySource(ctx context.Context, days ledger.Days) (map[string]books.Usage, error) {
+func (l Ledgers) UsageBySource(ctx context.Context, days ledger.Days) (map[string]books.Usage, error) {
 	var mu sync.Mutex
 	sums := map[string]books.Usage{}
 	add := func(page *SourceUsagePage) {
@@ -37,10 +37,10 @@ func (c *Client) UsageBySource(ctx context.Context, days ledger.Days) (map[strin
 			}
 		}
 	}
-	err := c.EachLedger(ctx, func(ctx context.Context, partition int32) error {
+	err := l.Each(ctx, func(ctx context.Context, partition int32) error {
 		query := ledger.TotalsQuery{Days: days, ByDay: true}
 		for {
-			answer, err := AskLedger(ctx, c, UsageBySource, partition, query)
+			answer, err := AskLedger(ctx, l.client, UsageBySource, partition, query)
 			if err != nil {
 				return err
 			}
@@ -55,7 +55,7 @@ func (c *Client) UsageBySource(ctx context.Context, days ledger.Days) (map[strin
 
 // MarkOutdated gives the state [books.Outdated] to each day that agreed, and whose usage has changed since.
 // It asks the partitions nothing if no day agrees.
-func (c *Client) MarkOutdated(ctx context.Context, all []SourceBook) error {
+func (l Ledgers) MarkOutdated(ctx context.Context, all []SourceBook) error {
 	var agreeing []ledger.Day
 	for i := range all {
 		for _, entry := range all[i].Entries {
@@ -67,7 +67,7 @@ func (c *Client) MarkOutdated(ctx context.Context, all []SourceBook) error {
 	if len(agreeing) == 0 {
 		return nil
 	}
-	usage, err := c.UsageBySource(ctx, ledger.Days{First: slices.Min(agreeing), Last: slices.Max(agreeing)})
+	usage, err := l.UsageBySource(ctx, ledger.Days{First: slices.Min(agreeing), Last: slices.Max(agreeing)})
 	if err != nil {
 		return err
 	}

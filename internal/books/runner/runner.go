@@ -149,6 +149,9 @@ func (r *Runner) emptyScratch() {
 func (r *Runner) assign(ctx context.Context, working *sync.WaitGroup) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.installation == nil {
+		return
+	}
 	cfg := r.cfg.Current()
 	for name, w := range r.workers {
 		isCurrent := w.cfg == cfg || reflect.DeepEqual(w.cfg.Sources[name], cfg.Sources[name])
@@ -161,7 +164,7 @@ func (r *Runner) assign(ctx context.Context, working *sync.WaitGroup) {
 		if settings.API == nil || r.workers[name] != nil {
 			continue
 		}
-		owned := r.owned[r.peers.BooksOwner(name).Partition]
+		owned := r.owned[peer.BooksOwner(r.installation.Counts(), name).Partition]
 		if owned == nil {
 			continue
 		}

@@ -200,7 +200,11 @@ func (w *worker) runScheduled(ctx context.Context) error {
 func (w *worker) dueDays(ctx context.Context, entries []books.Entry, now time.Time) ([]books.Entry, error) {
 	firstDay := ledger.DayOf(w.began, w.schedule.Zone)
 	book := books.Book{Entries: slices.DeleteFunc(slices.Clone(entries), func(e books.Entry) bool { return e.Day < firstDay })}
-	usage, err := w.runner.peers.UsageBySource(ctx, w.schedule.Days(now))
+	ledgers, err := w.runner.peers.Ledgers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	usage, err := ledgers.UsageBySource(ctx, w.schedule.Days(now))
 	if err != nil {
 		return nil, err
 	}

@@ -22,9 +22,13 @@ type checker struct {
 	client  *kgo.Client
 	// calls has the drill's calls by their ids.
 	calls map[string]*observedCall
-	// nextOffsets has the next offset to read, by topic and partition.
-	nextOffsets map[string][]int64
+	// nextOffsets has the next offset to read, by topic and partition. A partition that a growth adds during
+	// the drill is read from its start.
+	nextOffsets map[string]offsets
 }
+
+// offsets has an offset for each partition of a topic.
+type offsets map[int32]int64
 
 // observedCall is a call, with what the topics have shown of it so far.
 type observedCall struct {
@@ -43,7 +47,7 @@ func newChecker(ctx context.Context, cluster *kafka.Installation, calls []*call)
 	if err != nil {
 		return nil, err
 	}
-	c := &checker{cluster: cluster, client: client, calls: map[string]*observedCall{}, nextOffsets: map[string][]int64{}}
+	c := &checker{cluster: cluster, client: client, calls: map[string]*observedCall{}, nextOffsets: map[string]offsets{}}
 	for _, sent := range calls {
 		c.calls[sent.sid] = &observedCall{call: sent, effects: map[event.Type]int{}}
 	}
@@ -58,10 +62,14 @@ func newChecker(ctx context.Context, cluster *kafka.Installation, calls []*call)
 
 func (c *checker) close() { c.client.Close() }
 
-// endOffsets returns the end offset of each of a topic's partitions.
-func (c *checker) endOffsets(ctx context.Context, topic string) (ends []int64, err error) {
-	ends = make([]int64, c.cluster.Partitions())
-	for partition := range c.cluster.Partitions() {
+// endOffsets returns the end offset of each partition that a topic has now.
+func (c *checker) endOffsets(ctx context.Context, topic string) (offsets, error) {
+	counts, err := c.cluster.ReadCounts(ctx, c.client)
+	if err != nil {
+		return nil, err
+	}
+	ends := offsets{}
+	for partition := range counts.All.Last() {
 		if ends[partition], err = kafka.EndOf(ctx, c.client, topic, partition); err != nil {
 			return nil, err
 		}
@@ -72,15 +80,15 @@ func (c *checker) endOffsets(ctx context.Context, topic string) (ends []int64, e
 // await is called once all the calls have been sent. It returns when the processor has read them and
 // all their effects and conflicts have appeared, or else after wait, with what has appeared by then.
 func (c *checker) await(ctx context.Context, wait time.Duration) (Result, error) {
-	eventEnds, err := c.endOffsets(ctx, c.cluster.Topics.Events)
-	if err != nil {
-		return Result{}, err
-	}
+	var events backlog
 	deadline := time.Now().Add(wait)
 	for {
 		// Ask for the processor's offsets before reading its output. If it has caught up, the read
 		// then includes every effect that the drill's events have given, and so any duplicate.
-		behind := c.isProcessorBehind(ctx, eventEnds)
+		behind, err := c.isProcessorBehind(ctx, &events)
+		if err != nil {
+			return Result{}, err
+		}
 		if err := c.readNewRecords(ctx); err != nil {
 			return Result{}, err
 		}
@@ -95,16 +103,33 @@ func (c *checker) await(ctx context.Context, wait time.Duration) (Result, error)
 	}
 }
 
-// isProcessorBehind reports whether the processor has yet to commit one of the given offsets of the
-// events topic.
-func (c *checker) isProcessorBehind(ctx context.Context, eventEnds []int64) bool {
-	progress := c.cluster.ProgressOf(ctx, c.client, kafka.Processor)
-	for partition, end := range eventEnds {
-		if next := max(0, progress[int32(partition)].Next); next < end {
-			return true
+// backlog is how far the processor has come with the drill's events.
+type backlog struct {
+	// ends are the offsets of the events topic that the processor must reach next, or nil if there are none yet.
+	ends offsets
+	// catchUps counts the times that the processor has reached such offsets.
+	catchUps int
+}
+
+// isProcessorBehind reports whether the processor may have yet to judge one of the drill's events. After a
+// growth it passes some events along their paths, and so must catch up several times.
+func (c *checker) isProcessorBehind(ctx context.Context, b *backlog) (isBehind bool, err error) {
+	for b.catchUps < c.cluster.Counts().All.MaxVisits() {
+		if b.ends == nil {
+			if b.ends, err = c.endOffsets(ctx, c.cluster.Topics.Events); err != nil {
+				return false, err
+			}
 		}
+		progress := c.cluster.ProgressOf(ctx, c.client, kafka.Processor)
+		for partition, end := range b.ends {
+			if max(0, progress[partition].Next) < end {
+				return true, nil
+			}
+		}
+		b.ends = nil
+		b.catchUps++
 	}
-	return false
+	return false, nil
 }
 
 // readNewRecords reads the outbox and the dead letter topic up to their current ends.
@@ -116,7 +141,7 @@ func (c *checker) readNewRecords(ctx context.Context) error {
 		}
 		for partition, end := range ends {
 			unread := kafka.Bounds{Start: next[partition], End: end}
-			if next[partition], err = c.cluster.ReadRange(ctx, topic, int32(partition), unread, c.observe); err != nil {
+			if next[partition], err = c.cluster.ReadRange(ctx, topic, partition, unread, c.observe); err != nil {
 				return err
 			}
 		}
