@@ -160,16 +160,22 @@ var safeguards = []safeguard{
 func TestTheSimulationFailsWithoutEachSafeguard(t *testing.T) {
 	for _, safeguard := range safeguards {
 		t.Run(safeguard.name, func(t *testing.T) {
-			found := map[violation]int{}
-			for seed := range uint64(searchSeeds) {
-				s := simulate(seed, safeguard.without)
-				if s.violation == safeguard.want {
-					t.Logf("seed %d, step %d: %s", seed, s.steps, s.details)
-					return
-				}
-				found[s.violation]++
-			}
-			t.Fatalf("no run finds that %s; the runs end with %v", safeguard.want, found)
+			requireViolation(t, safeguard.want, func(seed uint64) *simulation { return simulate(seed, safeguard.without) })
 		})
 	}
+}
+
+// requireViolation tries seeds until a run ends with the violation.
+func requireViolation(t *testing.T, want violation, run func(seed uint64) *simulation) {
+	t.Helper()
+	found := map[violation]int{}
+	for seed := range uint64(searchSeeds) {
+		s := run(seed)
+		if s.violation == want {
+			t.Logf("seed %d, step %d: %s", seed, s.steps, s.details)
+			return
+		}
+		found[s.violation]++
+	}
+	t.Fatalf("no run finds that %s; the runs end with %v", want, found)
 }

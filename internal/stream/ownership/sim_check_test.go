@@ -21,6 +21,7 @@ const (
 	answeredTooEarly     violation = "a command is answered before it has committed"
 	outsiderKeepsFencing violation = "a process that is out of the group keeps fencing the owner"
 	stoppedForNothing    violation = "a partition stops although no log has lost anything"
+	leftWithoutOwner     violation = "a plan leaves a partition without an owner that can run it"
 	neverSettles         violation = "the group does not settle once the faults stop"
 )
 
@@ -81,6 +82,9 @@ func (p *partition) checkIsCommitted(w *worker, key string) {
 // whyUnsettled returns nothing if every partition has exactly one owner, which runs and has handled
 // all the input, and if the partitions and their standbys are shared out as configured.
 func (s *simulation) whyUnsettled() string {
+	if slices.ContainsFunc(s.processes, (*process).isStale) {
+		return "a process has not heard of every partition"
+	}
 	loads := make([]int, len(s.processes))
 	for _, partition := range s.partitions {
 		var owners, running, followers int

@@ -16,6 +16,7 @@ var faults = []func(*simulation){
 	(*simulation).killProcess,
 	(*simulation).pauseProcess, (*simulation).pauseProcess,
 	(*simulation).cutOffProcess,
+	(*simulation).grow,
 	(*simulation).flushDisk,
 	(*simulation).compactChangelogs,
 	(*simulation).letDaysPass,
@@ -70,6 +71,9 @@ func (s *simulation) killProcess() {
 			s.reach("a process dies at " + w.action.Step.String())
 		}
 	}
+	if !p.isStale() && slices.ContainsFunc(s.processes, (*process).isStale) {
+		s.reach("a process dies that has heard of a growth before another")
+	}
 	p.disk.crash()
 	s.retire(p)
 }
@@ -99,6 +103,7 @@ func (s *simulation) letDaysPass() {
 		p.lastHeard = p.lastHeard.Add(days)
 		p.pausedUntil = p.pausedUntil.Add(days)
 		p.cutOffUntil = p.cutOffUntil.Add(days)
+		p.readsCountAt = p.readsCountAt.Add(days)
 	}
 	s.compactChangelogs()
 }

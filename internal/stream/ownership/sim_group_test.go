@@ -48,13 +48,29 @@ func (c *coordinator) advance() {
 	if len(c.members) == 0 || len(c.joined) < len(c.members) {
 		return
 	}
-	var told []placement.Member
-	for _, p := range c.members {
-		told = append(told, c.joined[p])
-	}
-	for i, share := range placement.Plan(told, c.sim.standbys) {
+	for i, share := range c.plan() {
 		c.members[i].newShare = &share
 	}
 	clear(c.joined)
 	c.isRebalancing = false
+}
+
+// plan has the leader make its plan, and checks that. The leader is the member that joined first.
+func (c *coordinator) plan() []placement.Share {
+	leader := c.members[0]
+	var told, heard []placement.Member
+	for _, p := range c.members {
+		member := c.joined[p]
+		told = append(told, member)
+		if len(member.Behind) > len(leader.workers) {
+			c.sim.reach("a leader plans partitions that it has not heard of")
+		}
+		if distort := c.sim.groupSabotage.distort; distort != nil {
+			distort(&member, leader)
+		}
+		heard = append(heard, member)
+	}
+	shares := placement.Plan(heard, c.sim.standbys)
+	c.sim.checkPlan(told, shares)
+	return shares
 }

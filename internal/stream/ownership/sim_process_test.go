@@ -54,8 +54,10 @@ type process struct {
 	sim  *simulation
 	name string
 	disk *disk
-	// workers has nil for a partition without a worker.
+	// workers has an element for each partition that the process has heard of, which is nil without a worker.
 	workers []*worker
+	// readsCountAt is when the process hears of the latest growth.
+	readsCountAt time.Time
 
 	// The process does nothing before pausedUntil, and can't reach the group before cutOffUntil.
 	pausedUntil, cutOffUntil time.Time
@@ -88,6 +90,7 @@ func (p *process) turn() {
 	if p.isPaused() {
 		return
 	}
+	p.followCount()
 	w := pick(p.sim, p.workers)
 	if w == nil || p.sim.oneIn(4) {
 		p.talkToGroup()
@@ -111,6 +114,9 @@ func (p *process) talkToGroup() {
 		p.joinAnew()
 	case p.isJoining: // The rebalance waits for other members.
 	case group.isRebalancing || p.mustRejoin:
+		p.join()
+	case !p.sim.groupSabotage.keepsQuiet && p.participant.HasNewPartitions(p.behind()):
+		p.sim.reach("a process has heard of a growth and asks for a rebalance")
 		p.join()
 	case p.participant.HasWarmedUp(p.behind()):
 		p.sim.reach("a follower has warmed up and asks for a rebalance")
@@ -212,7 +218,7 @@ func (p *process) release(isSelected func(*worker) bool) bool {
 // behind returns how many offsets the local state of each partition lacks.
 func (p *process) behind() []int64 {
 	behind := make([]int64, len(p.workers))
-	for i, partition := range p.sim.partitions {
+	for i, partition := range p.sim.partitions[:len(behind)] {
 		lacks := partition.stable
 		if checkpoint := p.disk.current[i].checkpoint; topics.LooksUsable(checkpoint, p.sim.now) {
 			lacks -= checkpoint.Next

@@ -23,13 +23,16 @@ const (
 	transactionTimeout = time.Second
 	keepUnusedState    = 100 * time.Hour
 
-	// A run has faults for faultySteps, and must then settle within settlingSteps.
+	// A run has faults for faultySteps, and must then settle within settlingSteps for each partition,
+	// because the workers of a process share its turns.
 	faultySteps   = 3000
 	settlingSteps = 10_000
 
-	maxProcesses  = 4
-	maxPartitions = 4
-	maxStandbys   = 2
+	maxProcesses = 4
+	maxStandbys  = 2
+	// A run starts with up to maxPartitions, and can grow to maxGrownPartitions.
+	maxPartitions      = 4
+	maxGrownPartitions = 6
 
 	// reportedEvents is how much of the history a failure shows.
 	reportedEvents = 60
@@ -37,8 +40,9 @@ const (
 
 // simulation is the whole world of one run.
 type simulation struct {
-	rand     *rand.Rand
-	sabotage sabotage
+	rand          *rand.Rand
+	sabotage      sabotage
+	groupSabotage groupSabotage
 	// standbys is how many processes should follow each partition.
 	standbys int
 	now      time.Time
@@ -47,6 +51,7 @@ type simulation struct {
 	isFaulty bool
 
 	partitions []*partition
+	hasGrown   bool
 	group      coordinator
 	// delayed has the requests that are still on their way to the broker.
 	delayed []func()
@@ -76,18 +81,25 @@ type event struct {
 
 // simulate makes one whole run. With a nil sabotage, every safeguard is in place.
 func simulate(seed uint64, sabotage sabotage) *simulation {
+	s := newSimulation(seed)
+	s.sabotage = sabotage
+	s.run()
+	return s
+}
+
+func newSimulation(seed uint64) *simulation {
 	s := &simulation{
-		rand:     rand.New(rand.NewPCG(seed, 0)),
-		sabotage: sabotage,
-		now:      time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC),
-		reached:  map[string]bool{},
+		rand:    rand.New(rand.NewPCG(seed, 0)),
+		now:     time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC),
+		reached: map[string]bool{},
 	}
 	s.standbys = s.rand.IntN(maxStandbys + 1)
 	s.group = coordinator{sim: s, joined: map[*process]placement.Member{}}
-	for number := range 1 + s.rand.Int32N(maxPartitions) {
-		p := &partition{sim: s, number: number, ids: map[string]*transactionalID{}, groupOffset: ownership.NoOffset}
-		s.partitions = append(s.partitions, p)
-	}
+	s.addPartitions(1 + s.rand.IntN(maxPartitions))
+	return s
+}
+
+func (s *simulation) run() {
 	s.isFaulty = true
 	s.start()
 	s.start()
@@ -96,7 +108,6 @@ func simulate(seed uint64, sabotage sabotage) *simulation {
 	}
 	s.isFaulty = false
 	s.settle()
-	return s
 }
 
 // settle runs without faults or new input until the group has settled.
@@ -108,6 +119,8 @@ func (s *simulation) settle() {
 	if !slices.ContainsFunc(s.processes, func(p *process) bool { return !p.isLeaving }) {
 		s.start()
 	}
+	// After a growth at this point, no fault brings about a rebalance that the group has failed to ask for.
+	s.grow()
 	// One more record for each partition shows that its owner can still commit.
 	for _, p := range s.partitions {
 		p.inputEnd++
@@ -120,7 +133,7 @@ func (s *simulation) settle() {
 		if why == "" {
 			return
 		}
-		if s.steps > faultySteps+settlingSteps {
+		if s.steps > faultySteps+settlingSteps*int64(len(s.partitions)) {
 			s.fail(neverSettles, "%s", why)
 		}
 	}
@@ -168,7 +181,7 @@ func (s *simulation) start() *process {
 	p := &process{
 		sim:     s,
 		name:    fmt.Sprint("process ", s.started),
-		disk:    newDisk(len(s.partitions)),
+		disk:    newDisk(maxGrownPartitions),
 		workers: make([]*worker, len(s.partitions)),
 	}
 	s.processes = append(s.processes, p)

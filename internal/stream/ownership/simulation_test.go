@@ -23,6 +23,7 @@ import (
 //	sim_check    what must hold nevertheless
 //	sim_broker   transactions and the compacted changelog
 //	sim_group    the consumer group's coordinator
+//	sim_growth   more partitions, of which each process hears at its own time
 //	sim_process  a process, its disk and its client of the group
 //	sim_worker   performs the actions of the product's machines
 //	sim_task     turns input into effects and state
@@ -73,6 +74,11 @@ var statesThatMatter = []string{
 	"a disk is lost",
 	"a follower has warmed up and asks for a rebalance",
 	"a follower becomes the owner",
+	"a process has heard of a growth and asks for a rebalance",
+	"a process hears of a growth during a rebalance",
+	"a leader plans partitions that it has not heard of",
+	"a process dies that has heard of a growth before another",
+	"the count grows a second time",
 	"an owner drains before a handover",
 	"compaction removes a tombstone",
 	"a checkpoint is renewed",
