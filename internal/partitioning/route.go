@@ -35,16 +35,18 @@ type Knowledge interface {
 // Route decides what a partition does with a record. The receiver is the history that the partition
 // has adopted, and home is the record's partition under that history's last count.
 //
-// A record moves back to the start of its path at most once, and then only forward, so it can't loop.
+// A record moves back along its path until it is cleared, and then only forward, so it can't loop.
 func (h History) Route(partition, home int32, knowledge Knowledge) Step {
 	if !h.IsOnPath(partition, home) {
 		return Step{Action: Forward, To: home}
 	}
 	// A record that is not cleared goes back even if this partition knows its call. Otherwise it could
-	// overtake an earlier event of the call, which is still on its way through the ancestors.
+	// overtake an earlier event of the call, which is still on its way through the ancestors. For the
+	// same reason it skips no ancestor: the nearest may have that event in its backlog.
 	hasAncestors := partition >= h.First()
 	if hasAncestors && !knowledge.IsCleared() {
-		return Step{Action: Forward, To: home % h.First()}
+		ancestors := h.Ancestors(partition)
+		return Step{Action: Forward, To: ancestors[len(ancestors)-1]}
 	}
 	if partition == home || knowledge.KnowsCall() {
 		return Step{Action: Judge, To: partition}
