@@ -31,7 +31,12 @@ var breaks = map[string]edit{
 		`fmt.Sprintf("%s-%d", group, partition)`,
 		`fmt.Sprintf("%s-%d-%s", group, partition, cluster.MemberFile(role.Name))`, // The path is in the process's data_dir.
 	},
-	"no-id-check": {"relay/destination/pgdriver/transaction.go", "if len(newIDs) < len(messages) {", "if len(newIDs) < 0 {"},
+	"no-id-check":  {"relay/destination/pgdriver/transaction.go", "if len(newIDs) < len(messages) {", "if len(newIDs) < 0 {"},
+	"no-ancestors": {"partitioning/route.go", "partition >= h.First()", "false"},
+	"no-spooling":  {"../ingest/spooler.go", "spoolErr := s.spool.Append(records)", "var spoolErr error"},
+	"no-reload":    {"relay/reload.go", "r.member.Reopen()", ""},
+	"new-keys":     {"event/key.go", "identityVersion, kind)", "identityVersion+1, kind)"},
+	"no-evidence":  {"stream/failover/detector.go", "p := d.peers[id]\n\tif p == nil ||", "p := d.peers[id]\n\tif p != nil {\n\t\treturn true\n\t}\n\tif p == nil ||"},
 }
 
 // apply returns the path of the file, and its text with the edit made.

@@ -36,7 +36,11 @@ func entryOf(e effect) entry {
 }
 
 // observed is what came out of ringonce. Each list is in the order in which its entries came.
-type observed struct{ outbox, deadLetters, crm, billing []entry }
+type observed struct {
+	outbox, deadLetters, crm, billing []entry
+	// highestPartition is the highest partition of the outbox that has an effect.
+	highestPartition int32
+}
 
 func perCall(entries []entry) map[string][]entry {
 	calls := map[string][]entry{}
@@ -133,6 +137,44 @@ func TestTheCampaignsCheckerSeesEachKindOfFault(t *testing.T) {
 		wrong := right
 		c.plant(&wrong)
 		assert.Contains(t, strings.Join(check(sent, wrong), "\n"), c.want)
+	}
+}
+
+// checkBookings compares the tool's bookings with what the agents were told for each key, and returns the
+// differences. Every answer for a key must be the same success, and the tool must have booked once.
+func checkBookings(told map[string][]toldAnswer, bookings []entry) (problems []string) {
+	booked := perCall(bookings)
+	for _, key := range slices.Sorted(maps.Keys(told)) {
+		answers := slices.Compact(slices.Clone(told[key]))
+		switch {
+		case len(answers) != 1 || answers[0].state != "succeeded":
+			problems = append(problems, fmt.Sprintf("%s: its agent was told %v, and must be told of one success", key, answers))
+		case len(booked[key]) != 1:
+			problems = append(problems, fmt.Sprintf("%s was booked %d times", key, len(booked[key])))
+		}
+	}
+	if len(booked) > len(told) {
+		problems = append(problems, "there are bookings that no agent asked for")
+	}
+	return problems
+}
+
+func TestTheCampaignsCheckerSeesEachKindOfFaultInBookings(t *testing.T) {
+	t.Parallel()
+	success, booking := toldAnswer{"op1", "succeeded"}, entry{callSID: "k"}
+	require.Empty(t, checkBookings(map[string][]toldAnswer{"k": {success, success}}, []entry{booking}))
+
+	for want, c := range map[string]struct {
+		told     []toldAnswer
+		bookings []entry
+	}{
+		"was booked 2 times": {[]toldAnswer{success}, []entry{booking, booking}},
+		"was booked 0 times": {[]toldAnswer{success}, nil},
+		"op2 succeeded":      {[]toldAnswer{success, {"op2", "succeeded"}}, []entry{booking}},
+		"op1 failed":         {[]toldAnswer{{"op1", "failed"}}, []entry{booking}},
+		"no agent asked for": {[]toldAnswer{success}, []entry{booking, {callSID: "other"}}},
+	} {
+		assert.Contains(t, strings.Join(checkBookings(map[string][]toldAnswer{"k": c.told}, c.bookings), "\n"), want)
 	}
 }
 

@@ -5,58 +5,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"os/exec"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-// The number of processes stays between these two.
-const (
-	fewestProcesses = 3
-	mostProcesses   = 5
-)
-
-// slot is a place for one process. Its disk and its proxy to Kafka stay when the process is replaced.
-type slot struct {
-	*process
-	proxy  *proxy
-	config string
-}
-
-func (c *campaign) addProcess() *slot {
-	proxy, throughProxy := c.startProxy()
-	s := &slot{proxy: proxy, config: c.configFile(throughProxy)}
-	c.start(s)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.slots = append(c.slots, s)
-	return s
-}
-
-// start starts a process in a slot. It does not wait until the process is ready, because the brokers may
-// be down.
-func (c *campaign) start(s *slot) {
-	p := launch(c.t, "run", "--config", s.config)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s.process = p
-	c.started = append(c.started, p)
-}
-
-// anyProcess returns the process of the slot that any number chooses. That process may be dead just now.
-// Any goroutine may call it.
-func (c *campaign) anyProcess(choice int) *process {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.slots[choice%len(c.slots)].process
-}
 
 // shuffledCycle chooses among kinds in a random order, so that every kind comes once before any comes again.
 type shuffledCycle struct{ left []int }
@@ -90,10 +48,6 @@ func (c *campaign) awaitOtherFaults(ctx context.Context, random *rand.Rand, faul
 	sleepBetween(ctx, random, 0, campaignSession)
 }
 
-// slotChoices is a multiple of every possible number of slots. A random number below it chooses each slot
-// equally often, and what the seed decides later does not depend on how many slots there are.
-const slotChoices = 60
-
 // injectProcessFault causes one fault of a random process, and ends the fault again.
 func (c *campaign) injectProcessFault(ctx context.Context, random *rand.Rand) {
 	index := random.IntN(slotChoices) % len(c.slots)
@@ -119,13 +73,13 @@ func (c *campaign) injectProcessFault(ctx context.Context, random *rand.Rand) {
 		run  func()
 	}{
 		{"kill a process", func() {
-			s.kill()
+			s.crash()
 			waitBriefly()
 			c.start(s)
 		}},
-		{"kill a process and delete its disk", func() {
-			s.kill()
-			require.NoError(c.t, os.RemoveAll(s.dataDir()))
+		{"kill a process and delete its state", func() {
+			s.crash()
+			s.deleteState()
 			waitBriefly()
 			c.start(s)
 		}},
@@ -135,10 +89,19 @@ func (c *campaign) injectProcessFault(ctx context.Context, random *rand.Rand) {
 			s.signal(syscall.SIGCONT)
 		}},
 		{"restart a process", func() {
-			s.stop()
+			s.shutDown()
 			c.start(s)
 		}},
 		{"cut a process's connections", atProxy(cut)},
+		{"kill a process while it spools", func() {
+			s.proxy.setRule(cutEverything)
+			waitBriefly()
+			s.crash()
+			s.proxy.heal()
+			c.start(s)
+		}},
+		{"cut a process off from its peers", func() { c.cutOffFromPeers(s, waitPastSession) }},
+		{"edit the configuration", c.edit},
 		{"lose a process's heartbeats", atProxy(swallow, kmsg.Heartbeat)},
 		{"lose a process's commits", atProxy(cut, kmsg.EndTxn)},
 		{"lose the answers to its commits", atProxy(cutAnswer, kmsg.EndTxn)},
@@ -158,17 +121,31 @@ func (c *campaign) injectProcessFault(ctx context.Context, random *rand.Rand) {
 	}
 }
 
-// scale adds a process, or stops the one in the slot at index. It goes the other way if it has reached a limit.
-func (c *campaign) scale(index int, up bool) {
-	if len(c.slots) == fewestProcesses || (up && len(c.slots) < mostProcesses) {
-		c.addProcess()
-		return
+func cutEverything(kmsg.Key) action { return cut }
+
+// cutOffFromPeers closes a running process's address for a while, so that the other processes wrongly take
+// it for dead. Each of them may remove it from each group once, but not again and again.
+func (c *campaign) cutOffFromPeers(victim *slot, wait func()) {
+	type removal struct{ by, group string }
+	countRemovals := func() map[removal]int {
+		counts := map[removal]int{}
+		for _, s := range c.slots {
+			for _, line := range s.logged("removed a dead process from the group") {
+				if strings.HasSuffix(line.Process, victim.address) {
+					counts[removal{by: s.address, group: line.Group}]++
+				}
+			}
+		}
+		return counts
 	}
-	leaving := c.slots[index]
-	c.mu.Lock()
-	c.slots = slices.Delete(c.slots, index, index+1)
-	c.mu.Unlock()
-	leaving.stop()
+	before := countRemovals()
+	victim.cutOff()
+	wait()
+	for r, count := range countRemovals() {
+		c.wrongRemovals += count - before[r]
+		assert.LessOrEqual(c.t, count-before[r], 1, "%s has removed a live process from %s again and again", r.by, r.group)
+	}
+	victim.cutOff = forward(c.test, victim.address, victim.process)
 }
 
 // injectBrokerFaults kills and revives brokers until ctx ends. It leaves all brokers running.
@@ -264,15 +241,20 @@ func (c *campaign) runReplays(ctx context.Context, random *rand.Rand) {
 // runReplay runs a rewind or a resend, which must find nothing new to do. It returns false if another
 // fault has cut the command short.
 func (c *campaign) runReplay(ctx context.Context, random *rand.Rand, args ...string) (figures, bool) {
-	admin := c.anyProcess(random.IntN(slotChoices)).admin
-	flags := []string{"--yes", "--json", "--admin", admin, "--token", operatorToken}
+	found, ok := c.tryReplay(ctx, random.IntN(slotChoices), args...)
+	for _, outcome := range []string{"applied", "conflict", "never_sent", "forced"} {
+		assert.Zero(c.t, found[outcome], "%v: %s", args, outcome)
+	}
+	return found, ok
+}
+
+// tryReplay runs a rewind or a resend through the process that a number chooses, and returns its figures.
+func (c *campaign) tryReplay(ctx context.Context, choice int, args ...string) (figures, bool) {
+	flags := []string{"--yes", "--json", "--admin", c.anyProcess(choice).admin, "--token", operatorToken}
 	output, err := exec.CommandContext(ctx, executable(), slices.Concat(args, flags)...).Output()
 	var done replay
 	if err != nil || json.Unmarshal(output, &done) != nil {
 		return nil, false
-	}
-	for _, outcome := range []string{"applied", "conflict", "never_sent", "forced"} {
-		assert.Zero(c.t, done.Figures[outcome], "%v: %s", args, outcome)
 	}
 	return done.Figures, true
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 )
 
@@ -28,10 +29,12 @@ const (
 // load sends calls as providers do: out of order, with repeats, and each request until it is acknowledged.
 type load struct {
 	*campaign
-	pace    *rate.Limiter
-	working sync.WaitGroup
+	pace, bookingPace *rate.Limiter
+	working           sync.WaitGroup
 	// sent has the calls that each sender has finished, by their ids.
 	sent [senders]map[string]*sentCall
+	// told has each agent's final answers, by their keys.
+	told [campaignAgents]map[string][]toldAnswer
 }
 
 // attempt sends one request or record, and reports whether it was acknowledged. It can be called again.
@@ -42,26 +45,36 @@ type plannedCall struct {
 	callSID string
 	sentCall
 	left []attempt
+	// conflictingEnd reports the call's end with another duration. Few calls have one.
+	conflictingEnd attempt
 }
 
-// startLoad starts the senders. They begin no new call once ctx has ended.
+// startLoad starts the senders and the agents. They begin nothing new once ctx has ended.
 func (c *campaign) startLoad(ctx context.Context) *load {
-	l := &load{campaign: c, pace: rate.NewLimiter(rate.Limit(*campaignRate), 100)}
+	l := &load{campaign: c, pace: rate.NewLimiter(rate.Limit(*campaignRate), 100), bookingPace: rate.NewLimiter(bookingsPerSecond, 1)}
 	for sender := range senders {
 		l.sent[sender] = map[string]*sentCall{}
 		l.working.Go(func() { l.runSender(ctx, sender, c.random(100+uint64(sender))) })
 	}
+	for agent := range campaignAgents {
+		l.told[agent] = map[string][]toldAnswer{}
+		l.working.Go(func() { l.runAgent(ctx, agent, c.random(50+uint64(agent))) })
+	}
 	return l
 }
 
-// finish waits until the senders have finished their open calls, and returns all calls.
-func (l *load) finish() map[string]*sentCall {
+// finish waits until the senders and the agents have finished, and returns all calls and all bookings.
+func (l *load) finish() (sent map[string]*sentCall, told map[string][]toldAnswer) {
 	l.working.Wait()
-	all := map[string]*sentCall{}
+	sent = map[string]*sentCall{}
 	for _, calls := range l.sent {
-		maps.Copy(all, calls)
+		maps.Copy(sent, calls)
 	}
-	return all
+	told = map[string][]toldAnswer{}
+	for _, answers := range l.told {
+		maps.Copy(told, answers)
+	}
+	return sent, told
 }
 
 // runSender keeps openCalls calls under way, and sends the next request of a random one of them.
@@ -69,8 +82,16 @@ func (l *load) runSender(ctx context.Context, sender int, random *rand.Rand) {
 	var open []*plannedCall
 	// firstRequests has the first request of every call so far, to send some again much later.
 	var firstRequests []attempt
+	// toContradict has the finished calls whose conflicting end is still to be sent.
+	var toContradict []*plannedCall
 	gateway := sender
 	for (ctx.Err() == nil || len(open) > 0) && l.t.Context().Err() == nil {
+		// A conflicting end waits until the true end has come out. Otherwise it could overtake a true end
+		// that is in a spool, and the checker could not tell which of the two must be billed.
+		if len(toContradict) > 0 && l.crm.hasEnded(toContradict[0].callSID) {
+			l.contradict(toContradict[0], &gateway)
+			toContradict = toContradict[1:]
+		}
 		if len(open) < openCalls && ctx.Err() == nil {
 			call := l.plan(fmt.Sprintf("CA%d-%d", sender, len(firstRequests)+1), random)
 			_ = l.pace.WaitN(ctx, len(call.effects)) // It fails only when the load ends.
@@ -90,11 +111,21 @@ func (l *load) runSender(ctx context.Context, sender int, random *rand.Rand) {
 		call.left = call.left[1:]
 		if len(call.left) == 0 {
 			l.sent[sender][call.callSID] = &call.sentCall
+			if call.conflictingEnd != nil {
+				toContradict = append(toContradict, call)
+			}
 			last := len(open) - 1
 			open[i] = open[last]
 			open = open[:last]
 		}
 	}
+}
+
+// contradict sends a call's conflicting end, twice.
+func (l *load) contradict(call *plannedCall, gateway *int) {
+	l.sendUntilAcknowledged(call.conflictingEnd, gateway)
+	l.sendUntilAcknowledged(call.conflictingEnd, gateway)
+	call.hasConflict = true
 }
 
 // sendUntilAcknowledged tries one gateway after another. It leaves *gateway at the one that answered, so
@@ -142,22 +173,27 @@ func postingTwilio(form url.Values) attempt {
 func (l *load) plan(callSID string, random *rand.Rand) *plannedCall {
 	seconds := 1 + random.IntN(3600)
 	call := &plannedCall{callSID: callSID, sentCall: sentCall{seconds: seconds}}
-	// conflictingEnd reports the call's end with another duration. Only a Twilio call has one.
-	var conflictingEnd attempt
 	switch kind := random.IntN(20); {
 	case kind < 2:
 		// The call is only an end without a sequence number, which is held until a timer releases it.
 		end := strings.Replace(nativeEnd(callSID, seconds), `"sequence":0`, `"id":"end"`, 1)
 		call.left = []attempt{postingNative("lone", end)}
 	case kind < 3:
-		call.left = []attempt{l.producingMisplaced(callSID, nativeEnd(callSID, seconds))}
+		// A producer with another partitioner writes the end to the wrong partition.
+		call.left = []attempt{l.producing(misplaced(record(callSID, nativeEnd(callSID, seconds))))}
+	case kind < 4:
+		// The end comes through a gateway, and from a producer that still uses the first partition count.
+		end := nativeEnd(callSID, seconds)
+		call.left = []attempt{postingNative("bot", end), l.producing(fromSource("bot", record(callSID, end)))}
 	case kind < 10:
 		call.effects = []string{"call.initiated", "call.ringing", "call.answered"}
 		for _, form := range wholeCall(callSID)[:3] {
 			call.left = append(call.left, postingTwilio(form))
 		}
 		call.left = append(call.left, postingTwilio(completed(callSID, 3, seconds)))
-		conflictingEnd = postingTwilio(completed(callSID, 3, seconds+1))
+		if random.IntN(50) == 0 {
+			call.conflictingEnd = postingTwilio(completed(callSID, 3, seconds+1))
+		}
 	default:
 		call.planKeyPresses(seconds, random)
 	}
@@ -166,19 +202,14 @@ func (l *load) plan(callSID string, random *rand.Rand) *plannedCall {
 	repeated := call.left[random.IntN(len(call.left))]
 	call.left = append(call.left, repeated)
 	random.Shuffle(len(call.left), func(i, j int) { call.left[i], call.left[j] = call.left[j], call.left[i] })
-	call.hasConflict = conflictingEnd != nil && random.IntN(50) == 0
-	if call.hasConflict {
-		call.left = append(call.left, conflictingEnd, conflictingEnd)
-	}
 	return call
 }
 
-// producingMisplaced writes an event to the wrong partition, as a Kafka producer with another partitioner would.
-func (l *load) producingMisplaced(callSID, event string) attempt {
+// producing returns an attempt that writes a record to the events topic.
+func (l *load) producing(r *kgo.Record) attempt {
 	return func(*process) bool {
-		r := misplaced(record(callSID, event))
-		r.Topic = l.topic("events")
-		return l.client.ProduceSync(l.t.Context(), r).FirstErr() == nil
+		sent := &kgo.Record{Topic: l.topic("events"), Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers}
+		return l.client.ProduceSync(l.t.Context(), sent).FirstErr() == nil
 	}
 }
 
@@ -210,11 +241,15 @@ type campaignDestination struct {
 	mu      sync.Mutex
 	charges []entry
 	charged map[string]bool
+	// ended has the calls whose end has come.
+	ended map[string]bool
+	// edit is the editHeader of the latest request.
+	edit string
 }
 
 func newCampaignDestination(t testing.TB, idempotent bool) *campaignDestination {
 	t.Helper()
-	d := &campaignDestination{idempotent: idempotent, charged: map[string]bool{}}
+	d := &campaignDestination{idempotent: idempotent, charged: map[string]bool{}, ended: map[string]bool{}}
 	server := httptest.NewServer(d)
 	t.Cleanup(server.Close)
 	d.url = server.URL
@@ -232,7 +267,7 @@ func (d *campaignDestination) ServeHTTP(w http.ResponseWriter, r *http.Request) 
 	if err := json.NewDecoder(r.Body).Decode(&e); err != nil {
 		dropConnection() // The relay was killed while it was sending.
 	}
-	d.charge(r.Header.Get("Idempotency-Key"), e)
+	d.charge(r.Header, e)
 	if d.requests.Add(1)%1000 == 0 {
 		dropConnection()
 	}
@@ -244,14 +279,31 @@ func (d *campaignDestination) hasCharged(key string) bool {
 	return d.charged[key]
 }
 
-func (d *campaignDestination) charge(key string, e effect) {
+func (d *campaignDestination) hasEnded(callSID string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	return d.ended[callSID]
+}
+
+func (d *campaignDestination) latestEdit() string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.edit
+}
+
+func (d *campaignDestination) charge(header http.Header, e effect) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.edit = header.Get(editHeader)
+	key := header.Get("Idempotency-Key")
 	if d.idempotent && d.charged[key] {
 		return
 	}
 	d.charges = append(d.charges, entryOf(e))
 	d.charged[key] = true
+	if e.Type == "call.ended" {
+		d.ended[e.Subject] = true
+	}
 }
 
 func (d *campaignDestination) entries() []entry {

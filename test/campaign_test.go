@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -24,11 +25,14 @@ import (
 // pauses and cuts off processes, brokers and PostgreSQL. At the end it checks that every call was charged
 // exactly once. docs/how-it-works/fault-campaign.md describes it for users.
 //
-//	campaign_test.go         the run from start to end, and its report
-//	campaign_load_test.go    the senders and the destinations
-//	campaign_faults_test.go  the faults
-//	campaign_check_test.go   the checker, which compares what came out with what was sent
-//	campaign_breaks_test.go  broken builds of the product, which show that the checker can fail
+//	campaign_test.go          the run from start to end, and its report
+//	campaign_slots_test.go    the processes
+//	campaign_load_test.go     the senders and the destinations
+//	campaign_agents_test.go   the agents, which ask for operations
+//	campaign_faults_test.go   the faults
+//	campaign_changes_test.go  the upgrade, the edits of the configuration, and the growths
+//	campaign_check_test.go    the checker, which compares what came out with what was sent
+//	campaign_breaks_test.go   broken builds of the product, which show that the checker can fail
 
 var (
 	campaignSeed       = flag.Uint64("campaign.seed", 1, "which calls and which faults")
@@ -36,6 +40,7 @@ var (
 	campaignFaults     = flag.Int("campaign.faults", 0, "at least so many faults")
 	campaignRate       = flag.Int("campaign.rate", 300, "at most so many new events a second")
 	campaignBreak      = flag.String("campaign.break", "", "build a product that must fail")
+	campaignFrom       = flag.String("campaign.from", "", "begin with this build of the last release, and upgrade under load")
 )
 
 const (
@@ -45,6 +50,9 @@ const (
 	campaignLimit = 2 * time.Hour
 )
 
+// campaignRetries is in the settings of each destination.
+const campaignRetries = "timeout: 2s, retry: {initial: 100ms, max: 2s}"
+
 // addToCampaignBalance takes a call's sender for its customer, which is the part of its id before the
 // dash. Many transactions therefore update the same rows.
 var addToCampaignBalance = strings.Replace(addToBalance, "{{data.labels.customer}}", "split_part({{subject}}, '-', 1)", 1)
@@ -52,9 +60,21 @@ var addToCampaignBalance = strings.Replace(addToBalance, "{{data.labels.customer
 // campaign is an installation under load, with the faults that it has had.
 type campaign struct {
 	*installation
-	began        time.Time
-	billing, crm *campaignDestination
-	ledger       *database
+	test               *testing.T
+	began              time.Time
+	billing, crm, tool *campaignDestination
+	ledger             *database
+	// binary is the build with which processes are started.
+	binary string
+	// edits counts the edits of the configuration, and edited has the settings of the latest.
+	edits  int
+	edited []setting
+	// vacant has the slots of the processes that have left.
+	vacant []*slot
+	// wrongRemovals counts how often a live process was removed from a group.
+	wrongRemovals int
+	// growths counts the growths that have ended.
+	growths atomic.Int64
 	// processFaults chooses the kind of each fault of a process.
 	processFaults shuffledCycle
 	// events counts the distinct events of the calls that have been started, and acknowledged counts the
@@ -81,6 +101,12 @@ func TestCampaign(t *testing.T) {
 	defer background.Wait()
 	defer stop()
 	load := c.startLoad(ctx)
+	if *campaignFrom != "" {
+		c.upgrade(ctx, c.random(5))
+		c.addPostgres(ctx)
+	}
+	config := c.configFile()
+	background.Go(func() { c.runGrowths(ctx, c.random(6), config) })
 	background.Go(func() { c.injectBrokerFaults(ctx, c.random(1)) })
 	background.Go(func() { c.runReplays(ctx, c.random(2)) })
 	background.Go(func() { c.injectPostgresFaults(ctx, c.random(4)) })
@@ -92,27 +118,42 @@ func TestCampaign(t *testing.T) {
 	require.NoError(t, ctx.Err(), "the campaign did not reach its size")
 	stop()
 	background.Wait()
-	sent := load.finish()
+	sent, told := load.finish()
 	c.logf("the load has ended")
+	c.drainSpools()
+	c.awaitEnd()
+	c.checkLastEdit(sent)
 	c.awaitEnd()
 
-	problems := slices.Concat(check(sent, c.observe()), checkPostgres(sent, c.observePostgres()), checkUsage(sent, c.observeUsage()))
-	c.report(sent)
+	seen := c.observe()
+	problems := slices.Concat(
+		check(sent, seen),
+		checkBookings(told, c.tool.entries()),
+		checkPostgres(sent, c.observePostgres()),
+		checkUsage(sent, c.observeUsage()))
+	c.report(sent, len(told))
 	assert.Empty(t, problems[:min(len(problems), 20)], "%d problems", len(problems))
-	audit := exec.CommandContext(t.Context(), executable(), "audit", "--scratch", t.TempDir(), "--config", c.configFile())
+	audit := exec.CommandContext(t.Context(), executable(), "audit", "--scratch", t.TempDir(), "--config", config)
 	output, err := audit.CombinedOutput()
 	c.logf("the audit says:\n%s", output[max(0, len(output)-2000):])
 	assert.NoError(t, err)
+	c.requireGrown(seen)
 }
 
 // newCampaign creates the topics, and starts the first processes.
 func newCampaign(t *testing.T) *campaign {
 	t.Helper()
-	c := &campaign{billing: newCampaignDestination(t, false), crm: newCampaignDestination(t, true), faults: map[string]int{}}
-	c.ledger = newDatabase(t, createBalances)
+	c := &campaign{
+		test:    t,
+		billing: newCampaignDestination(t, false),
+		crm:     newCampaignDestination(t, true),
+		tool:    newCampaignDestination(t, false),
+		ledger:  newDatabase(t, createBalances),
+		binary:  cmp.Or(*campaignFrom, executable()),
+		faults:  map[string]int{},
+	}
 	brokers := strings.Split(apacheKafka, ",")
 	require.Len(t, brokers, 3)
-	const quick = "timeout: 2s, retry: {initial: 100ms, max: 2s}"
 	c.installation = installationOn(t, brokers,
 		setting{"kafka.standby_replicas", "1"},
 		setting{"kafka.keep_unused_state", "20s"},
@@ -121,12 +162,16 @@ func newCampaign(t *testing.T) *campaign {
 		setting{"calls.reorder_wait", "3h"},
 		// The events of this source have no sequence number, so only a timer releases them.
 		setting{"sources.lone", "{provider: native, reorder_wait: 1s, secrets: [" + nativeSecret + "]}"},
-		setting{"destinations.crm", fmt.Sprintf("{url: %q, idempotent: true, %s}", c.crm.url, quick)},
-		setting{"destinations.billing", fmt.Sprintf("{url: %q, idempotent: false, lookup_url: '%[1]s/{{id}}', types: [call.ended, call.corrected], %s}", c.billing.url, quick)},
-		ledgerAt("ledger", c.ledger.url, quick, "breaker: {cooldown: 1s}"),
-		setting{"destinations.ledger.postgres.sql", strconv.Quote(addToCampaignBalance)},
-		tablesAt(c.ledger.url, quick, "breaker: {cooldown: 1s}"))
-	c.createTopics()
+		setting{"destinations.crm", fmt.Sprintf("{url: %q, idempotent: true, %s}", c.crm.url, campaignRetries)},
+		setting{"destinations.billing", fmt.Sprintf("{url: %q, idempotent: false, lookup_url: '%[1]s/{{id}}', types: [call.ended, call.corrected], %s}", c.billing.url, campaignRetries)},
+		setting{"operations.kinds.book", fmt.Sprintf("{url: %q, idempotent: false, lookup_url: '%[1]s/{{id}}', %s}", c.tool.url, campaignRetries)},
+		clients("book"),
+		spoolOn)
+	if *campaignFrom == "" {
+		c.settings = append(c.settings, c.postgresSettings()...)
+	}
+	created, err := exec.CommandContext(t.Context(), c.binary, "topics", "create", "--config", c.configFile()).CombinedOutput()
+	require.NoError(t, err, "%s", created)
 	for _, topic := range []string{"processor-changelog", "relay-changelog"} {
 		// Kafka compacts only closed segments. Small segments make the restores read a compacted log.
 		c.setTopic(topic, "segment.bytes", fmt.Sprint(1<<20))
@@ -136,6 +181,14 @@ func newCampaign(t *testing.T) *campaign {
 	}
 	c.began = time.Now()
 	return c
+}
+
+func (c *campaign) postgresSettings() []setting {
+	return []setting{
+		ledgerAt("ledger", c.ledger.url, campaignRetries, "breaker: {cooldown: 1s}"),
+		{"destinations.ledger.postgres.sql", strconv.Quote(addToCampaignBalance)},
+		tablesAt(c.ledger.url, campaignRetries, "breaker: {cooldown: 1s}"),
+	}
 }
 
 // random returns one of the sequences that -campaign.seed decides. Each goroutine takes its own, so that
@@ -171,7 +224,8 @@ func (c *campaign) faultCount() (sum int) {
 func (c *campaign) loadSoFar() int { return int(min(c.events.Load(), c.acknowledged.Load())) }
 
 func (c *campaign) hasReachedItsSize() bool {
-	return c.faultCount() >= *campaignFaults && c.loadSoFar() >= *campaignDeliveries
+	hasGrown := int(c.growths.Load()) == len(campaignCounts)
+	return hasGrown && c.faultCount() >= *campaignFaults && c.loadSoFar() >= *campaignDeliveries
 }
 
 // awaitLoad waits until the load has come as far toward its size as the faults have toward theirs. That
@@ -240,6 +294,7 @@ func (c *campaign) observe() observed {
 		var e effect
 		require.NoError(c.t, json.Unmarshal(record.Value, &e))
 		seen.outbox = append(seen.outbox, entryOf(e))
+		seen.highestPartition = max(seen.highestPartition, record.Partition)
 	}
 	for _, record := range c.read("dead") {
 		var l deadLetter
@@ -286,10 +341,11 @@ func (c *campaign) observeUsage() observedUsage {
 }
 
 // report logs the size of the run, its faults, and the warnings of its processes.
-func (c *campaign) report(sent map[string]*sentCall) {
+func (c *campaign) report(sent map[string]*sentCall, bookings int) {
 	text := new(strings.Builder)
 	fmt.Fprintf(text, "seed %d: %d calls, %d events, %d acknowledged copies of them, %d requests to destinations, %d faults\n",
 		*campaignSeed, len(sent), c.events.Load(), c.acknowledged.Load(), c.billing.requests.Load()+c.crm.requests.Load(), c.faultCount())
+	fmt.Fprintf(text, "%d bookings, %d wrong removals of a live process\n", bookings, c.wrongRemovals)
 	fmt.Fprintf(text, "the balances add up to %s s\n", c.ledger.query("SELECT sum(seconds) FROM balances"))
 	for _, fault := range slices.Sorted(maps.Keys(c.faults)) {
 		fmt.Fprintf(text, "%6d  %s\n", c.faults[fault], fault)

@@ -47,6 +47,8 @@ type logLine struct {
 	Dedup          bool      `json:"dedup"`
 	IdempotencyKey string    `json:"idempotency_key"`
 	Source         string    `json:"source"`
+	Group          string    `json:"group"`
+	Process        string    `json:"process"`
 	ReceivedAt     time.Time `json:"received_at"`
 	Partition      *int      `json:"partition"`
 	Offset         *int      `json:"offset"`
@@ -88,7 +90,13 @@ func environment(variables ...string) []string {
 // launchIn is launch with a given environment.
 func launchIn(t testing.TB, env []string, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.Command(executable(), args...), dir: t.TempDir(), exited: make(chan struct{})}
+	return launchBinary(t, executable(), env, args...)
+}
+
+// launchBinary is launchIn with a given build of ringonce.
+func launchBinary(t testing.TB, binary string, env []string, args ...string) *process {
+	t.Helper()
+	p := &process{t: t, cmd: exec.Command(binary, args...), dir: t.TempDir(), exited: make(chan struct{})}
 	create := func(name string) *os.File {
 		file, err := os.Create(filepath.Join(p.dir, name))
 		require.NoError(t, err)
