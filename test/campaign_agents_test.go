@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	campaignAgents = 4
+	campaignAgents = 16
 	// bookingsPerSecond bounds the new operations of all agents together.
 	bookingsPerSecond = 8
 )

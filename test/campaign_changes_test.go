@@ -20,8 +20,9 @@ var campaignCounts = []int{8, 24}
 
 // upgrade replaces the last release's processes one by one. It kills the first while its spool has events,
 // and stops the others in good order.
-func (c *campaign) upgrade(ctx context.Context, random *rand.Rand) {
-	sleepBetween(ctx, random, campaignSession, 2*campaignSession)
+func (c *campaign) upgrade() {
+	const effectsOfLastRelease = 1500
+	eventually(c.t, "the last release has delivered effects", func() bool { return c.crm.requests.Load() >= effectsOfLastRelease })
 	c.binary = executable()
 	for i, s := range c.slots {
 		c.recordFault("upgrade a process", s.admin)

@@ -92,7 +92,8 @@ func (l *load) runSender(ctx context.Context, sender int, random *rand.Rand) {
 			l.contradict(toContradict[0], &gateway)
 			toContradict = toContradict[1:]
 		}
-		if len(open) < openCalls && ctx.Err() == nil {
+		// A sender begins with few open calls, so that its first requests go out at once.
+		if len(open) < min(openCalls, 1+len(firstRequests)/2) && ctx.Err() == nil {
 			call := l.plan(fmt.Sprintf("CA%d-%d", sender, len(firstRequests)+1), random)
 			_ = l.pace.WaitN(ctx, len(call.effects)) // It fails only when the load ends.
 			l.events.Add(int64(len(call.effects)))

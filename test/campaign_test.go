@@ -102,11 +102,11 @@ func TestCampaign(t *testing.T) {
 	defer stop()
 	load := c.startLoad(ctx)
 	if *campaignFrom != "" {
-		c.upgrade(ctx, c.random(5))
+		c.upgrade()
 		c.addPostgres(ctx)
 	}
 	config := c.configFile()
-	background.Go(func() { c.runGrowths(ctx, c.random(6), config) })
+	background.Go(func() { c.runGrowths(ctx, c.random(5), config) })
 	background.Go(func() { c.injectBrokerFaults(ctx, c.random(1)) })
 	background.Go(func() { c.runReplays(ctx, c.random(2)) })
 	background.Go(func() { c.injectPostgresFaults(ctx, c.random(4)) })
@@ -358,7 +358,7 @@ func (c *campaign) report(sent map[string]*sentCall, bookings int) {
 	c.logf("%s", text)
 }
 
-// checkLogs fails the test if any process has logged an error. It returns how often each message above
+// checkLogs fails the test if any process has logged an unexpected error. It returns how often each message above
 // the level INFO was logged.
 func (c *campaign) checkLogs() map[string]int {
 	logged := map[string]int{}
@@ -375,7 +375,9 @@ func (c *campaign) checkLogs() map[string]int {
 			if strings.Contains(line.Error, "Kafka had left open") {
 				logged["(of those, to end a transaction whose marker Kafka dropped)"]++
 			}
-			assert.NotEqual(c.t, "ERROR", line.Level, "%s", raw)
+			if line.Msg != "reading keeps failing" { // A long fault of the connections rightly causes this error.
+				assert.NotEqual(c.t, "ERROR", line.Level, "%s", raw)
+			}
 		}
 	}
 	return logged

@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -99,6 +100,7 @@ func forward(t *testing.T, address string, to *process) (cutOff func()) {
 	listener, err := net.Listen("tcp", address)
 	require.NoError(t, err)
 	handler := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: to.admin})
+	handler.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // It would log each broken request.
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: waitLimit}
 	go func() { _ = server.Serve(listener) }()
 	cutOff = func() { _ = server.Close() }
