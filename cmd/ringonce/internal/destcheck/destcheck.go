@@ -86,6 +86,9 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (*Summary, er
 	if err != nil {
 		return nil, err
 	}
+	if err := reader.CheckNotGrown(ctx); err != nil {
+		return nil, err
+	}
 	return summary, nil
 }
 

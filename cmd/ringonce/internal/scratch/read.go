@@ -4,6 +4,7 @@ package scratch
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -20,6 +21,8 @@ type Reader struct {
 	// Cluster knows the destinations' starts.
 	Cluster *kafka.Installation
 	client  *kgo.Client
+	// count is the open partition count when the reader connected.
+	count int32
 }
 
 // Connect returns a reader for an installation that exists. The caller must close it.
@@ -39,11 +42,26 @@ func Connect(ctx context.Context, cfg *config.Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{Cluster: installation, client: client}, nil
+	return &Reader{Cluster: installation, client: client, count: installation.Counts().Open.Last()}, nil
 }
 
 // Close closes the reader's connections.
 func (r *Reader) Close() { r.client.Close() }
+
+// CheckNotGrown returns an error if a growth has opened since the reader connected, because the reader may
+// then have missed the new partitions' records. Call it when the work is done.
+func (r *Reader) CheckNotGrown(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	counts, err := r.Cluster.ReadCounts(ctx, r.client)
+	if err != nil {
+		return err
+	}
+	if counts.Open.Last() != r.count {
+		return errors.New("the partitions have grown during the check, so run it again")
+	}
+	return nil
+}
 
 // Topic says what to do with one topic.
 type Topic struct {
