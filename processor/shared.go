@@ -41,6 +41,7 @@ type shared struct {
 // newShared also registers the metrics of verdicts, effects and dead letters.
 func newShared(cfg *config.Config, cluster *kafka.Cluster, log *slog.Logger, registry prometheus.Registerer) *shared {
 	m := newMetrics(registry)
+	registerCountMetrics(cluster, registry)
 	return &shared{
 		cfg:     cfg,
 		log:     log,

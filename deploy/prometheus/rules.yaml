@@ -69,6 +69,13 @@ groups:
         annotations:
           summary: "Partitions of the {{ $labels.role }} are not running."
           runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncepartitionnotrunning
+      - alert: RingonceGrowthUnfinished
+        expr: max by (job) (ringonce_partition_count - ringonce_open_partition_count) > 0
+        for: 15m
+        labels: {severity: warn}
+        annotations:
+          summary: "A growth of the partitions has been unfinished for 15 minutes."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncegrowthunfinished
       - alert: RingonceNoProcessor
         expr: count by (job) (ringonce_spool_capacity_bytes) unless count by (job) (ringonce_partition_state{role="processor"})
         for: 5m

@@ -91,6 +91,18 @@ tests:
             exp_annotations: {summary: "Partitions of the relay are not running.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncepartitionnotrunning"}
   - interval: 1m
     input_series:
+      - {series: 'ringonce_partition_count{job="ringonce"}', values: '8x40'}
+      - {series: 'ringonce_open_partition_count{job="ringonce"}', values: '4x40'}
+      - {series: 'ringonce_partition_count{job="finished"}', values: '4x19 8x20'}
+      - {series: 'ringonce_open_partition_count{job="finished"}', values: '4x21 8x18'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: RingonceGrowthUnfinished
+        exp_alerts:
+          - exp_labels: {job: ringonce, severity: warn}
+            exp_annotations: {summary: "A growth of the partitions has been unfinished for 15 minutes.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncegrowthunfinished"}
+  - interval: 1m
+    input_series:
       - {series: 'ringonce_spool_capacity_bytes{job="ringonce"}', values: '1x40'}
       - {series: 'ringonce_spool_capacity_bytes{job="quiet"}', values: '1x40'}
       - {series: 'ringonce_partition_state{job="quiet",role="processor",state="running"}', values: '1x40'}
