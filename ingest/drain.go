@@ -76,7 +76,7 @@ func (s *spooler) drainOrPause(ctx context.Context, p *publisher, partition int3
 func (s *spooler) drainBatch(ctx context.Context, p *publisher, partition int32) error {
 	limit := spool.Usage{
 		Records: drainRecords,
-		Bytes:   max(drainBytes/int64(s.cluster.Partitions()), minDrainBytes),
+		Bytes:   max(drainBytes/int64(len(s.isDiverted)), minDrainBytes),
 	}
 	entries, isAll, err := s.spool.Oldest(partition, limit)
 	if err != nil {

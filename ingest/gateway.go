@@ -130,6 +130,10 @@ func (g *Gateway) Run(ctx context.Context) (err error) {
 	}
 	g.keyers.setSecret(installation.Secret())
 
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { g.cluster.WatchCounts(ctx, p.client, g.logCounts) })
+
 	// finishing ends gateway.drain_timeout after ctx.
 	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -140,6 +144,13 @@ func (g *Gateway) Run(ctx context.Context) (err error) {
 	<-ctx.Done()
 	_ = p.client.Flush(finishing) // whoever produced a record reports its failure
 	return nil
+}
+
+// logCounts says when the gateway starts to write to new partitions.
+func (g *Gateway) logCounts(counts kafka.Counts) {
+	if !counts.IsGrowing() {
+		g.log.Info("the gateway uses the new partitions", "partitions", counts.Open.Last())
+	}
 }
 
 var errNotConnected = errors.New("it is not connected to Kafka yet")

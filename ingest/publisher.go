@@ -34,6 +34,7 @@ type publisher struct {
 
 func newPublisher(ctx context.Context, installation *kafka.Installation, budget memory.Budget) (*publisher, error) {
 	client, err := installation.Client(
+		installation.PartitionByKey(),
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.ProducerLinger(0), // records that arrive during a produce request share the next batch
 		// When the buffer is full, a record fails at once instead of waiting.
@@ -66,7 +67,7 @@ func (p *publisher) publishEach(ctx context.Context, records []*kgo.Record) []er
 	answers := make(chan answer, len(records))
 	for i, record := range records {
 		// The client owns a record until Kafka answers, which may be after we return. So send a copy.
-		sent := p.cluster.ToEvents(&kgo.Record{Key: record.Key, Value: record.Value, Headers: record.Headers})
+		sent := &kgo.Record{Topic: p.cluster.Topics.Events, Key: record.Key, Value: record.Value, Headers: record.Headers}
 		// The record does not get ctx, because cancelling one record would fail its whole batch.
 		p.client.TryProduce(context.Background(), sent, func(_ *kgo.Record, err error) {
 			answers <- answer{index: i, err: err}

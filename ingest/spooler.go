@@ -33,13 +33,17 @@ const (
 // A partition is diverted from when Kafka first fails to take one of its records until its queue in
 // the spool has been drained. Meanwhile its new records go straight to the spool, so that they do
 // not overtake the older records.
+//
+// The spooler counts partitions by kafka.partitions as it was at the start, so that a growth moves no call
+// to another queue. After a growth, one queue therefore feeds a partition and its descendants.
 type spooler struct {
-	spool      *spool.Spool
-	cluster    *kafka.Cluster
-	log        *slog.Logger
-	logLimiter *logLimiter
-	capacity   int64 // gateway.spool_size
-	maxBody    int64 // gateway.max_body
+	spool *spool.Spool
+	// partitionOf returns the partition in whose queue a key's records wait.
+	partitionOf func(key []byte) int32
+	log         *slog.Logger
+	logLimiter  *logLimiter
+	capacity    int64 // gateway.spool_size
+	maxBody     int64 // gateway.max_body
 
 	isDiverted    []atomic.Bool // by partition
 	divertedCount atomic.Int32
@@ -59,7 +63,9 @@ func (g *Gateway) openSpool() (*spooler, error) {
 	if _, err := os.Stat(path); !settings.Spool && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	opened, err := spool.Open(path, int64(settings.SpoolSize), g.cluster.PartitionOf)
+	partitions := int32(g.cfg.Kafka.Partitions)
+	partitionOf := func(key []byte) int32 { return kafka.HomeOf(key, partitions) }
+	opened, err := spool.Open(path, int64(settings.SpoolSize), partitionOf)
 	if err != nil {
 		return nil, err
 	}
@@ -68,14 +74,14 @@ func (g *Gateway) openSpool() (*spooler, error) {
 		return nil, errors.Join(err, opened.Close())
 	}
 	s := &spooler{
-		spool:      opened,
-		cluster:    g.cluster,
-		log:        g.log,
-		logLimiter: g.logLimiter,
-		capacity:   int64(settings.SpoolSize),
-		maxBody:    int64(settings.MaxBody),
-		isDiverted: make([]atomic.Bool, g.cluster.Partitions()),
-		appended:   make(chan struct{}, 1),
+		spool:       opened,
+		partitionOf: partitionOf,
+		log:         g.log,
+		logLimiter:  g.logLimiter,
+		capacity:    int64(settings.SpoolSize),
+		maxBody:     int64(settings.MaxBody),
+		isDiverted:  make([]atomic.Bool, partitions),
+		appended:    make(chan struct{}, 1),
 	}
 	if opened.Damage != "" {
 		g.log.Error("the spool was damaged", "error", opened.Damage)
@@ -127,7 +133,7 @@ func (s *spooler) store(p *publisher, deadline time.Time, records []*kgo.Record)
 		}
 	}
 	for _, record := range records {
-		isFirst := s.divert(s.cluster.PartitionOf(record.Key))
+		isFirst := s.divert(s.partitionOf(record.Key))
 		if isFirst && kafkaErr != nil {
 			s.log.Warn("spooling until Kafka answers", "error", kafkaErr)
 		}
@@ -160,7 +166,7 @@ func (s *spooler) anyDiverted(records []*kgo.Record) bool {
 		return false // the usual case, which needs no hashing of keys
 	}
 	return slices.ContainsFunc(records, func(record *kgo.Record) bool {
-		return s.isDiverted[s.cluster.PartitionOf(record.Key)].Load()
+		return s.isDiverted[s.partitionOf(record.Key)].Load()
 	})
 }
 

@@ -21,6 +21,9 @@ func GrowCommand(count int32) string {
 	return fmt.Sprintf("`ringonce topics grow --partitions %d`", count)
 }
 
+// IsGrowing reports whether a growth has been recorded and is not open yet.
+func (c Counts) IsGrowing() bool { return c.All.Extends(c.Open) }
+
 // Partitioned lists the topics that have the installation's partition count, in the order in which they
 // grow. The events topic is last, because users' producers use its new partitions as soon as they see them.
 func (t Topics) Partitioned() []string {
