@@ -13,10 +13,9 @@ import (
 )
 
 const (
-	maxPartitions = 4096
-	minMemory     = 128 << 20
-	minBody       = 1 << 10
-	maxBody       = 16 << 20
+	minMemory = 128 << 20
+	minBody   = 1 << 10
+	maxBody   = 16 << 20
 )
 
 // nameSyntax matches the names that are safe in a topic's name, a URL's path and a metric's label.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ringonce/ringonce/internal/base/certs"
+	"github.com/ringonce/ringonce/internal/partitioning"
 )
 
 // validateKafka checks the section kafka, and splits any broker entry that has commas.
@@ -26,8 +27,8 @@ func (d *document) validateKafka(cluster *Kafka) {
 	if len(brokers) == 0 {
 		d.fail("kafka.brokers", "it is empty; list at least one HOST:PORT")
 	}
-	if cluster.Partitions < 1 || cluster.Partitions > maxPartitions {
-		d.fail("kafka.partitions", "it must be between 1 and %d", maxPartitions)
+	if cluster.Partitions < 1 || cluster.Partitions > partitioning.MaxCount {
+		d.fail("kafka.partitions", "it must be between 1 and %d", partitioning.MaxCount)
 	}
 	if cluster.ReplicationFactor < 0 || cluster.ReplicationFactor > math.MaxInt16 {
 		d.fail("kafka.replication_factor", "it must be a number of brokers; remove it to get up to three")

@@ -135,6 +135,7 @@ func (c *Config) withReloadable(edited *Config) *Config {
 	next.Sources = edited.Sources
 	next.Destinations = edited.Destinations
 	next.Kafka.DefaultSource = edited.Kafka.DefaultSource
+	next.Kafka.Partitions = edited.Kafka.Partitions // A running process takes the count from Kafka.
 	next.Gateway.PublicURL = edited.Gateway.PublicURL
 	next.Operations.Kinds = edited.Operations.Kinds
 	next.Operations.Clients = edited.Operations.Clients

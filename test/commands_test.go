@@ -68,17 +68,11 @@ func TestTopicsAreCreatedOnceAndChecked(t *testing.T) {
 	requireFails(t, "cleanup.policy is delete", "run", "--config", config)
 }
 
-func TestWhatMustNeverChangeIsRefusedByEveryRole(t *testing.T) {
+func TestAFileThatContradictsTheInstallationIsRefused(t *testing.T) {
 	in := newInstallation(t)
 	in.createTopics()
 	requireFails(t, "set it back to 4", "run", "--roles", "gateway", "--config", in.configFile(setting{"kafka.partitions", "8"}))
 	requireFails(t, "set it back to 1s", "run", "--roles", "processor", "--config", in.configFile(setting{"dedup.bucket", "2s"}))
-
-	grown, err := in.admin.CreatePartitions(t.Context(), 1, in.topic("events"))
-	require.NoError(t, errors.Join(err, grown.Error()))
-	for _, role := range []string{"gateway", "processor"} {
-		requireFails(t, "it has 5 partitions and must have 4", "run", "--roles", role, "--config", in.configFile())
-	}
 }
 
 func TestALostTopicIsNeverReplacedByAnEmptyOne(t *testing.T) {

@@ -42,7 +42,7 @@ func TestATopicThatIsChangedUnderARunningProcessRaisesAnAlarmAndWorkGoesOn(t *te
 	grown, err := in.admin.CreatePartitions(t.Context(), 2, in.topic("events"), in.topic("outbox"))
 	require.NoError(t, errors.Join(err, grown.Error()))
 	other.stop() // so there is a rebalance
-	p.awaitAlarm(chat, "it has 6 partitions and must have 4")
+	p.awaitAlarm(chat, "it has 6 partitions and the installation uses 4")
 	p.send(wholeCall("CA1")...)
 	assert.Equal(t, byCall{"CA1": wholeCallEffects}, billing.awaitCharges(4))
 }

@@ -97,13 +97,16 @@ func (a *API) addRoutes() {
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.routes.ServeHTTP(w, r) }
 
 // ProcessServer returns the handler at which other processes ask for this process's metrics
-// history. It answers with what describe returns, and adds a problem if Kafka can't be reached.
+// history. It answers with what describe returns, and adds the problems that only Kafka can show.
 func (a *API) ProcessServer(describe func(ctx context.Context, since time.Time) history.Record) http.Handler {
 	return a.peers.NewProcessServer(func(ctx context.Context, since time.Time) history.Record {
 		record := describe(ctx, since)
 		if err := a.peers.Ping(ctx); err != nil {
 			outage := "Kafka is away, so no effect is made or delivered: " + err.Error()
 			record.Process.Problems = slices.Insert(record.Process.Problems, 0, outage)
+		}
+		if problem := a.peers.EditedCountProblem(ctx); problem != "" {
+			record.Process.Problems = append(record.Process.Problems, problem)
 		}
 		return record
 	})

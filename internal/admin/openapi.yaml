@@ -653,6 +653,11 @@ components:
                     process: {type: string, description: The URL of the standby's process.}
                     state: {type: string, enum: [warming, standby]}
                     restore: {$ref: "#/components/schemas/Restore"}
+        unfinished_growth:
+          type: object
+          description: A rise of the partition count that `ringonce topics grow` has begun and not finished.
+          required: [from, to, problem]
+          properties: {from: {type: integer}, to: {type: integer}, problem: {type: string}}
         faults:
           type: array
           description: Changes to the Kafka topics that break ringonce's guarantees.

@@ -41,13 +41,15 @@ func (a *API) status(r *request) (api.Status, error) {
 	for i, role := range roles {
 		asking.Go(func() { standbys[i] = peer.AskEach(ctx, a.peers, peer.Standbys, role, struct{}{}) })
 	}
-	status := a.statusOf(ctx, a.peers.View(ctx), roles...)
+	view := a.peers.View(ctx)
+	status := a.statusOf(ctx, view, roles...)
 	asking.Wait()
 
 	status.Processes = running.Processes
 	status.DifferentSources = api.CompareSources(running.Processes)
 	status.Reconciling = reconciling
 	status.Faults = faults
+	status.UnfinishedGrowth = view.UnfinishedGrowth()
 	status.OpenTransactions = transactions
 	perRole := len(status.Partitions) / len(roles)
 	for i := range roles {

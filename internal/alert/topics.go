@@ -12,16 +12,17 @@ import (
 	"github.com/ringonce/ringonce/internal/kafka"
 )
 
-// watchTopics reports each change to the topics that would make a process refuse to start, and
-// again every hour until it is undone.
+// watchTopics reports each change to the topics that breaks a guarantee, and again every hour until
+// it is mended.
 func (a *Alerter) watchTopics(ctx context.Context, installation *kafka.Installation, client *kgo.Client, isLeader func() bool) {
+	var watch kafka.FaultWatch
 	reportedAt := map[kafka.Finding]time.Time{}
 	for timeutil.Sleep(ctx, a.cfg.Kafka.SessionTimeout) {
 		if !isLeader() {
 			continue
 		}
 		checkCtx, cancel := context.WithTimeout(ctx, checkTimeout)
-		faults, err := installation.Recheck(checkCtx, client)
+		faults, err := watch.Next(checkCtx, installation, client)
 		cancel()
 		if err != nil {
 			continue

@@ -33,8 +33,9 @@ type Finding struct {
 	Fix     string `json:"fix"`
 	// Replaced says that a topic that the state depends on was deleted, and another has taken its name.
 	Replaced bool `json:"-"`
-	// allowsStart marks an error that can be mended only by processes that run.
-	allowsStart bool
+	// hasAddedPartitions says that the topic has more partitions than the installation uses. That stops no
+	// start, because a process of an older release must be replaced before `topics grow` can mend it.
+	hasAddedPartitions bool
 }
 
 // String gives the finding as one line for an operator.

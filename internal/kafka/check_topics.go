@@ -119,7 +119,7 @@ func (c *Cluster) checkPartitionCount(t topicCheck, count int32) {
 			Problem:  fmt.Sprintf("it has %d partitions and the installation uses %d, so no record in the others is handled", count, want),
 			Fix:      "Kafka can't remove partitions, so put them to use with " + GrowCommand(partitioning.MultipleFrom(want, count)),
 			// This is also what a `topics grow` leaves if it is killed early.
-			allowsStart: true,
+			hasAddedPartitions: true,
 		})
 	}
 }

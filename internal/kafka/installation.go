@@ -130,7 +130,7 @@ func (c *Cluster) requirePassingCheck(ctx context.Context, log *slog.Logger) (*R
 		switch {
 		case finding.Severity == SeverityWarning:
 			log.Warn(finding.String())
-		case finding.allowsStart:
+		case finding.hasAddedPartitions:
 			log.Error(finding.String())
 		default:
 			problems = append(problems, finding.String())

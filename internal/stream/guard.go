@@ -17,7 +17,7 @@ import (
 // repeatFaultAfter is how long the guard waits before it logs the same fault again.
 const repeatFaultAfter = 10 * time.Minute
 
-// topicGuard watches for changes to the topics that the next start would refuse. Only a topic that
+// topicGuard watches for changes to the topics that break a guarantee. Only a topic that
 // was deleted and created again stops the partitions. After any other change, working on does less
 // harm than stopping.
 type topicGuard struct {
@@ -31,10 +31,11 @@ type topicGuard struct {
 
 // run checks the topics at the given interval until ctx ends.
 func (g *topicGuard) run(ctx context.Context, interval time.Duration) {
+	var watch kafka.FaultWatch
 	lastLogged := map[kafka.Finding]time.Time{}
 	for timeutil.Sleep(ctx, interval) {
 		checkCtx, cancel := context.WithTimeout(ctx, requestTimeout)
-		faults, err := g.cluster.Recheck(checkCtx, g.admin)
+		faults, err := watch.Next(checkCtx, g.cluster, g.admin)
 		cancel()
 		if err != nil {
 			continue

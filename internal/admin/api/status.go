@@ -23,6 +23,7 @@ type Status struct {
 	Unavailable      []Unavailable      `json:"unavailable,omitempty"`
 	OpenTransactions []OpenTransaction  `json:"open_transactions,omitempty"`
 	DifferentSources []SourceDifference `json:"different_sources,omitempty"`
+	UnfinishedGrowth *Growth            `json:"unfinished_growth,omitempty"`
 	// Reconciling has the sources with api.every.
 	Reconciling []books.Health `json:"reconciling,omitempty"`
 }

@@ -150,10 +150,13 @@ func processProblems(processes []api.Process) string {
 	return text.String()
 }
 
-// warnings lists the open transactions that stall a partition, and the sources whose settings differ
-// between processes.
+// warnings lists an unfinished growth, the open transactions that stall a partition, and the sources
+// whose settings differ between processes.
 func warnings(status *api.Status) string {
 	var text strings.Builder
+	if growth := status.UnfinishedGrowth; growth != nil {
+		text.WriteString(Text(growth.Problem) + "\n")
+	}
 	for _, transaction := range status.OpenTransactions {
 		fmt.Fprintf(&text, "%s; %s.\n", Text(transaction.Problem), Text(transaction.Fix))
 	}

@@ -34,11 +34,12 @@ function processFindings(history) {
   return history.processes.flatMap(process => (process.problems ?? []).map(problem => bad(`${process.address}: ${problem}`)));
 }
 
-function clusterFindings({faults = [], open_transactions = [], different_sources = []}) {
+function clusterFindings({faults = [], open_transactions = [], different_sources = [], unfinished_growth}) {
   return [
     ...faults.map(fault => bad(describeFault(fault))),
     ...open_transactions.map(transaction => bad(`${transaction.problem}. The way out: ${transaction.fix}.`)),
     ...different_sources.map(difference => bad(difference.problem)),
+    ...(unfinished_growth ? [warn(unfinished_growth.problem)] : []),
   ];
 }
 
