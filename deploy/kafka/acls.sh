@@ -9,7 +9,7 @@ e.g.:  acls.sh ringonce gateway User:hooks kafka-acls.sh --bootstrap-server kafk
 
 NAME     the installation's `name`
 ROLE     gateway, processor or relay; installer, for `topics create`; checker, for `audit`, `drill`, `tail`
-         and `topics backup`; or restorer, for `topics restore`
+         and `topics backup`; grower, for `topics grow`; or restorer, for `topics restore`
 COMMAND  Kafka's tool with its connection flags, or echo to see what it would get
 USAGE
 	exit 2
@@ -66,12 +66,20 @@ checker)
 	allow "Read DescribeConfigs" topic "${topics[@]}"
 	allow Describe group -processor
 	;;
+grower)
+	allow "Describe DescribeConfigs" topic "${topics[@]}"
+	allow Alter topic .events .outbox .dead .processor-changelog .relay-changelog
+	allow "Read Write" topic .meta
+	# It reads the changelog of a role that is stopped, to find a pause or a replay.
+	allow Read topic .processor-changelog .relay-changelog
+	allow Describe group -gateway -processor -relay
+	;;
 restorer)
 	allow "Create Read Write Delete DescribeConfigs AlterConfigs" topic "${topics[@]}"
 	allow Describe group -gateway -processor -relay
 	;;
 *)
-	echo "acls.sh: there is no role '$role'; use gateway, processor, relay, installer, checker or restorer" >&2
+	echo "acls.sh: there is no role '$role'; use gateway, processor, relay, installer, checker, grower or restorer" >&2
 	exit 2
 	;;
 esac

@@ -68,6 +68,7 @@ func (c *Cluster) Attend(ctx context.Context) error {
 		c.Advertised(ctx),
 		kgo.ConsumerGroup(c.Group(Gateway)),
 		kgo.ConsumeTopics(c.Topics.Meta), // a member must name a topic, but this one is never fetched
+		kgo.Balancers(gatewayBalancer{kgo.CooperativeStickyBalancer()}),
 		kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(c.cfg.Kafka.SessionTimeout),
 		kgo.HeartbeatInterval(min(c.cfg.Kafka.SessionTimeout/4, 3*time.Second)),
@@ -94,7 +95,7 @@ type Progress struct {
 }
 
 // ProgressOf returns a role's progress by partition. It leaves out each partition for which Kafka
-// gives no answer, and any that someone has added beyond kafka.partitions.
+// gives no answer, and any that someone has added by hand.
 func (c *Cluster) ProgressOf(ctx context.Context, client *kgo.Client, role string) map[int32]Progress {
 	input := c.Topics.Events
 	if role == Relay {
@@ -119,12 +120,21 @@ func (c *Cluster) ProgressOf(ctx context.Context, client *kgo.Client, role strin
 	return all
 }
 
-// Members asks the coordinator of a role's group for the processes that are in it.
-func (c *Cluster) Members(ctx context.Context, client *kgo.Client, role string) ([]Member, error) {
+// describeGroup asks the coordinator about a role's group. A group that does not exist has no members.
+func (c *Cluster) describeGroup(ctx context.Context, client *kgo.Client, role string) (kadm.DescribedGroup, error) {
 	groups, err := kadm.NewClient(client).DescribeGroups(ctx, c.Group(role))
 	group := groups[c.Group(role)]
 	if err = cmp.Or(err, group.Err); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return nil, fmt.Errorf("describe the group %s: %w", c.Group(role), err)
+		return group, fmt.Errorf("describe the group %s: %w", c.Group(role), err)
+	}
+	return group, nil
+}
+
+// Members asks the coordinator of a role's group for the processes that are in it.
+func (c *Cluster) Members(ctx context.Context, client *kgo.Client, role string) ([]Member, error) {
+	group, err := c.describeGroup(ctx, client, role)
+	if err != nil {
+		return nil, err
 	}
 	var members []Member
 	for _, described := range group.Members {

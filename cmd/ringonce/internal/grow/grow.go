@@ -4,7 +4,7 @@
 //
 //  1. Add the partitions to the topics.
 //  2. Record the growth in the meta topic. The processes now take the new partitions.
-//  3. Wait until the new partitions run.
+//  3. Wait until the new partitions run, and give them any pause that the others have.
 //  4. Record that the growth is open. Only now do writers use the new count.
 //
 // The command keeps no state of its own, and each step does nothing if it has been done. If it is killed
@@ -14,28 +14,40 @@ package grow
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/config"
-	"github.com/ringonce/ringonce/internal/admin/api"
 	"github.com/ringonce/ringonce/internal/admin/peer"
-	"github.com/ringonce/ringonce/internal/base/timeutil"
 	"github.com/ringonce/ringonce/internal/kafka"
 )
 
+// Options says how a Grower waits, and whom it tells of its progress.
+type Options struct {
+	// Wait bounds each wait for the processes.
+	Wait time.Duration
+	// Step is told of each step of a growth before it begins.
+	Step func(text string)
+	// Reading is told how many offsets of a stopped role's changelog have been read, and how many there are.
+	Reading func(done, total int64)
+}
+
 // Grower plans and carries out growths of one installation.
 type Grower struct {
+	options Options
+	cfg     *config.Config
 	cluster *kafka.Installation
 	client  *kgo.Client
 	peers   *peer.Client
 }
 
 // Connect returns a Grower for an installation that exists. The caller must close it.
-func Connect(ctx context.Context, cfg *config.Config) (*Grower, error) {
+func Connect(ctx context.Context, file *config.Config, options Options) (*Grower, error) {
+	cfg := new(*file)
 	cluster, err := kafka.New(cfg)
 	if err != nil {
 		return nil, err
@@ -54,7 +66,7 @@ func Connect(ctx context.Context, cfg *config.Config) (*Grower, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Grower{cluster: installation, client: client, peers: peer.NewClient(cfg, cluster)}, nil
+	return &Grower{options: options, cfg: cfg, cluster: installation, client: client, peers: peer.NewClient(cfg, cluster)}, nil
 }
 
 // Close closes the Grower's connections.
@@ -63,47 +75,44 @@ func (g *Grower) Close() {
 	g.client.Close()
 }
 
-// Grow grows the installation to a count.
-func (g *Grower) Grow(ctx context.Context, count int32) error {
-	open := g.cluster.Counts().Open
-	if open.Last() == count {
-		return nil
-	}
-	history := append(slices.Clone(open), count)
-	if !history.IsValid() {
-		return fmt.Errorf("--partitions must be a greater multiple of %d", open.Last())
-	}
-	if err := g.cluster.AddPartitions(ctx, count); err != nil {
+// Grow carries a plan out, and marks it as done.
+func (g *Grower) Grow(ctx context.Context, plan *Plan) error {
+	g.options.Step("Adding the partitions to the topics.")
+	if err := g.cluster.AddPartitions(ctx, plan.To); err != nil {
 		return err
 	}
-	if err := g.cluster.RecordGrowth(ctx, history); err != nil {
+	// An older process may have joined since the plan was made. From now on none can start.
+	if err := g.requireCurrentReleases(ctx); err != nil {
 		return err
 	}
-	for _, role := range []string{kafka.Processor, kafka.Relay} {
-		for partition := open.Last(); partition < count; partition++ {
-			if err := g.awaitRunning(ctx, peer.RolePartition{Role: role, Partition: partition}); err != nil {
-				return err
-			}
-		}
+	if err := g.cluster.RecordGrowth(ctx, plan.History); err != nil {
+		return err
 	}
-	return g.cluster.OpenGrowth(ctx, history)
+	g.options.Step("Waiting until the new partitions run.")
+	if _, err := g.awaitSummaries(ctx, kafka.Processor, plan.To); err != nil {
+		return err
+	}
+	if err := g.prepareRelay(ctx, plan); err != nil {
+		return err
+	}
+	g.options.Step("Opening the new partitions to new calls.")
+	if err := g.cluster.OpenGrowth(ctx, plan.History); err != nil {
+		return err
+	}
+	plan.State = Done
+	return nil
 }
 
-// awaitRunning waits until a partition runs, or its role has no process.
-func (g *Grower) awaitRunning(ctx context.Context, place peer.RolePartition) error {
-	for {
-		members, err := g.cluster.Members(ctx, g.client, place.Role)
-		if err != nil || len(members) == 0 {
-			return err
-		}
-		askCtx, cancel := context.WithTimeout(ctx, time.Second)
-		answer, err := peer.Ask(askCtx, g.peers, peer.Summarize, place, struct{}{})
-		cancel()
-		if err == nil && answer.Value.State == api.StateRunning {
-			return nil
-		}
-		if !timeutil.Sleep(ctx, 100*time.Millisecond) {
-			return ctx.Err()
-		}
+// NamePermissions adds to an error by which Kafka denies a request the permissions that a growth needs.
+func NamePermissions(err error) error {
+	var needed string
+	switch {
+	case errors.Is(err, kerr.GroupAuthorizationFailed):
+		needed = "Describe on the groups of the gateway, the processor and the relay"
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		needed = "Describe and DescribeConfigs on all six topics, and Read on the meta topic and the changelogs"
+	default:
+		return err
 	}
+	return fmt.Errorf("%w\nthe Kafka user needs %s; the role grower of deploy/kafka/acls.sh has all that this command needs", err, needed)
 }
