@@ -19,9 +19,9 @@ type receipt struct {
 	// Verdict and EffectIDs are set only for a sender that waits, and only if they come in time.
 	Verdict   event.Verdict `json:"verdict,omitempty"`
 	EffectIDs []string      `json:"effect_ids,omitzero"`
-	// awaitedAs is the token, and partition the partition, by which to ask for the verdict.
+	// awaitedAs is the token by which to ask for the verdict, and path has the partitions that may give it.
 	awaitedAs string
-	partition int32
+	path      []int32
 }
 
 // receipts has a receipt for each event of a request.

@@ -12,6 +12,7 @@ import (
 	"github.com/ringonce/ringonce/internal/admin/api"
 	"github.com/ringonce/ringonce/internal/base/tracing"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/kafka"
 	"github.com/ringonce/ringonce/internal/source"
 	"github.com/ringonce/ringonce/internal/source/provider"
 )
@@ -206,7 +207,7 @@ func (g *Gateway) store(h *hook, deadline time.Time) (receipts, error) {
 			h.trace.AddTo(record)
 			if h.wait > 0 {
 				r.awaitedAs = source.MarkAwaited(record)
-				r.partition = g.cluster.PartitionOf(record.Key)
+				r.path = kafka.PathOf(record.Key, g.cluster.Counts().All)
 			}
 			stored = append(stored, r)
 			records = append(records, record)
