@@ -82,6 +82,15 @@ func (w *Window) SubjectsWith(prefix []byte) ([]SubjectID, error) {
 	return ids, err
 }
 
+// EachEntry visits a subject's id once for each of its entries in the store, as of the last flush. So the
+// caller can bound its work, although a subject can have thousands of entries. It goes in the order of the
+// ids, starts at from, and stops when visit returns false. Some of the subjects may have expired.
+func (w *Window) EachEntry(from SubjectID, visit func(id SubjectID) bool) error {
+	return w.store.Scan(subjectKey(from), endOfSubjects(), func(key, _ []byte) bool {
+		return visit(SubjectID(key[len(receiptsPrefix):]))
+	})
+}
+
 // EachState visits what [Subject.SetState] stored for each subject, as of the last flush. It goes in
 // the order of the ids, starts at from, and stops when visit returns false. Some of the subjects may
 // have expired. The state is valid only during the visit.

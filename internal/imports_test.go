@@ -48,6 +48,7 @@ var (
 		"./internal/base/timeutil",
 		"./internal/base/wire",
 		"./internal/books",
+		"./internal/calllist",
 		"./internal/event",
 		"./internal/ledger",
 		"./internal/lifecycle",

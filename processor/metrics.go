@@ -19,6 +19,7 @@ type metrics struct {
 	forwarded       prometheus.Counter
 	toOutbox        prometheus.Histogram
 	receipts        *prometheus.GaugeVec
+	incompleteLists *prometheus.GaugeVec
 }
 
 func newMetrics(registry prometheus.Registerer) *metrics {
@@ -38,7 +39,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		}, []string{"source", "field", "value"}),
 		forwarded: factory.NewCounter(prometheus.CounterOpts{
 			Name: "ringonce_forwarded_total",
-			Help: "Records that came on another partition than their call's, and were moved.",
+			Help: "Records that came on another partition than their call's, and were moved. After a growth, each hop counts.",
 		}),
 		toOutbox: factory.NewHistogram(prometheus.HistogramOpts{
 			Name:    "ringonce_receipt_to_outbox_seconds",
@@ -48,6 +49,10 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		receipts: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "ringonce_window_receipts",
 			Help: "Receipts in a partition's window.",
+		}, []string{"partition"}),
+		incompleteLists: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "ringonce_call_lists_incomplete",
+			Help: "1 while a partition that a growth has added lacks a call list, and sends every event to its ancestors first.",
 		}, []string{"partition"}),
 	}
 }

@@ -64,8 +64,7 @@ func (t *task) process(in *incoming) (event.Verdict, error) {
 	case in.Err != nil:
 		return event.VerdictDead, t.rejectUndecodable(in, in.Err)
 	case !in.isJudgedHere():
-		t.forward(in)
-		return noVerdict, nil
+		return noVerdict, t.forward(in)
 	}
 
 	// 2. Judge: ask the dedup window whether it has seen the key, and with which meaning.

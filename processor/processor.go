@@ -67,6 +67,9 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 				return nil, err
 			}
 			t.calls.overdue = newOverdueCalls(inquirer, tx.Wake)
+			if t.callLists != nil {
+				t.listPuller = newListPuller(peerClient, tx.Wake)
+			}
 			t.releaseBooks = live.runner.Own(installation, partition)
 			return t, nil
 		},
@@ -95,6 +98,7 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 	peer.ServeErasures(peerServer, (*task).erase)
 	serveSearch(peerServer)
 	peer.ServeInTask(peerServer, peer.UnendedCalls, (*task).unendedCalls)
+	peer.ServeInTask(peerServer, peer.CallList, (*task).listCalls)
 	return &Processor{cluster: cluster, member: member, peerServer: peerServer, peerClient: peerClient, live: live}, nil
 }
 

@@ -127,6 +127,7 @@ func (t *task) Committed() {
 	t.deadLetters.Committed()
 	t.ledgerFeed.committed()
 	t.updateReceiptsGauge()
+	t.updateCallListGauge()
 	// The slices are not reused, because an entry's strings keep its record's whole body alive.
 	t.report = batchReport{expectedVerdicts: len(t.report.verdicts) * 9 / 8}
 }

@@ -42,8 +42,14 @@ type knowledge struct {
 func (k *knowledge) call() event.CallHash { return k.task.keyer.Call(k.in.RouteKey()) }
 
 func (k *knowledge) IsCleared() bool {
-	if k.task.acceptPass(k.in.record, k.call()) {
+	t := k.task
+	call := k.call()
+	if t.acceptPass(k.in.record, call) {
 		return true
+	}
+	var isCleared bool
+	if isCleared, k.err = t.callLists.Clears(call, t.clock.now); isCleared || k.err != nil {
+		return isCleared
 	}
 	// No ancestor knows a call that this partition knows. A live record goes round all the same, to keep
 	// its place among the call's events. A rewind or an approval has no such place to keep.
@@ -78,7 +84,7 @@ func (t *task) acceptPass(record *kgo.Record, call event.CallHash) bool {
 
 // forward sends an event to the partition that its route names. In an installation that has not grown, the
 // event came here because its producer has another partitioner than ours, or did not key it by the call id.
-func (t *task) forward(in *incoming) {
+func (t *task) forward(in *incoming) error {
 	record := in.Record(t.keyer)
 	if in.step.Action == partitioning.Pass {
 		call := t.keyer.Call(in.RouteKey())
@@ -91,6 +97,12 @@ func (t *task) forward(in *incoming) {
 	t.sendToEvents(record, in.step.To, in.trace, in.rewindID)
 	t.markForwarded(in)
 	t.report.forwarded++
+
+	isSentBack := in.step.Action == partitioning.Forward && t.callLists != nil && t.isOnPath(record.Key)
+	if !isSentBack {
+		return nil
+	}
+	return t.callLists.NoteSentBack(t.keyer.Call(in.RouteKey()), t.clock.now)
 }
 
 // markForwarded marks a record that was on its path here. A rewind would otherwise take it for one that

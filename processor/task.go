@@ -6,6 +6,7 @@ import (
 	"github.com/ringonce/ringonce/dedup"
 	"github.com/ringonce/ringonce/internal/admin/peer"
 	"github.com/ringonce/ringonce/internal/base/timeutil"
+	"github.com/ringonce/ringonce/internal/calllist"
 	"github.com/ringonce/ringonce/internal/callstate"
 	"github.com/ringonce/ringonce/internal/deadletter"
 	"github.com/ringonce/ringonce/internal/erasure"
@@ -50,13 +51,16 @@ type task struct {
 	marks       *offsetMarks
 	deadLetters *deadletter.Store
 	erasures    *erasure.Marks
-	recovery    *recovery   // nil unless the state has been restored from a backup
-	ledgerFeed  *ledgerFeed // nil in a dry run and in an offline task
+	callLists   *calllist.Lists // nil unless a growth has added the partition
+	recovery    *recovery       // nil unless the state has been restored from a backup
+	ledgerFeed  *ledgerFeed     // nil in a dry run and in an offline task
 
 	// These are only in memory.
 	scopeIndex *scopeIndex
 	report     batchReport
 	nextSweep  time.Time
+	// listPuller is nil if callLists is, and in a dry run.
+	listPuller *listPuller
 	// announcedCount is the last count of the latest grow record that this task has written.
 	announcedCount int32
 	// releaseBooks ends the runs of the sources whose books are in the partition. It may be nil.
@@ -99,6 +103,9 @@ func (s *shared) openTask(keyer *event.Keyer, partition int32, tx transaction, w
 	if t.recovery, err = openRecovery(tx); err != nil {
 		return nil, err
 	}
+	if err := t.openCallLists(); err != nil {
+		return nil, err
+	}
 	t.calls = &calls{
 		store:    tx,
 		window:   t.window,
@@ -116,6 +123,7 @@ func (s *shared) openTask(keyer *event.Keyer, partition int32, tx transaction, w
 		return nil, err
 	}
 	t.updateReceiptsGauge()
+	t.updateCallListGauge()
 	return t, nil
 }
 
@@ -138,8 +146,12 @@ func (t *task) Finish() (time.Time, error) {
 	if err := t.ledgerFeed.work(wall); err != nil {
 		return time.Time{}, err
 	}
-	due, err := t.finishCalls()
-	return timeutil.Earliest(due, t.ledgerFeed.due(wall)), err
+	pullDue, err := t.pullCallLists(wall)
+	if err != nil {
+		return time.Time{}, err
+	}
+	callsDue, err := t.finishCalls()
+	return timeutil.Earliest(callsDue, pullDue, t.listingDue(), t.ledgerFeed.due(wall)), err
 }
 
 // finishCalls is the part of [task.Finish] that is about the calls and their dead letters.
@@ -191,12 +203,18 @@ func (t *task) deleteExpired(now time.Time) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	return timeutil.Earliest(t.nextSweep, marksDue, recoveryDue), nil
+	due := timeutil.Earliest(t.nextSweep, marksDue, recoveryDue)
+	if t.callLists == nil {
+		return due, nil
+	}
+	listsDue, err := t.callLists.Trim(now)
+	return timeutil.Earliest(due, listsDue), err
 }
 
 // Close takes the partition out of the metrics, so that it is not counted at two owners.
 func (t *task) Close() {
 	t.removeReceiptsGauge()
+	t.closeCallLists()
 	t.deadLetters.Close()
 	t.ledgerFeed.close()
 	t.calls.overdue.close()

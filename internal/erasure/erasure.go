@@ -12,6 +12,8 @@ package erasure
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -70,6 +72,9 @@ func (m *Marks) Covers(keyer *event.Keyer, callSID string, received time.Time) b
 
 // Of returns a call's mark, which is zero if the call has not been erased.
 func (m *Marks) Of(call event.CallHash) Mark { return m.byCall[call] }
+
+// All returns every mark, in no order.
+func (m *Marks) All() iter.Seq2[event.CallHash, Mark] { return maps.All(m.byCall) }
 
 // Extend moves a call's mark forward, so that it also covers what the given mark does.
 func (m *Marks) Extend(call event.CallHash, to Mark) {

@@ -69,6 +69,8 @@ type Summary struct {
 	Restore      *api.Restore           `json:"restore,omitempty"`
 	// Replay is set while a rewind or a resend is under way.
 	Replay *api.ReplayPart `json:"replay,omitempty"`
+	// CallLists is set in a partition of the processor that a growth has added.
+	CallLists *api.CallLists `json:"call_lists,omitempty"`
 }
 
 // Search names dead letters by their ids.

@@ -126,6 +126,9 @@ func (s *Server) summarize(ctx context.Context, partition int32, _ struct{}) (Su
 		if relay, ok := task.(interface{ Destinations() []api.Destination }); ok {
 			running.Destinations = relay.Destinations()
 		}
+		if processor, ok := task.(interface{ CallLists() *api.CallLists }); ok {
+			running.CallLists = processor.CallLists()
+		}
 		return nil
 	})
 	if err == nil {
