@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/ringonce/ringonce/internal/admin/api"
-	"github.com/ringonce/ringonce/internal/admin/peer"
 	"github.com/ringonce/ringonce/internal/kafka"
 	"github.com/ringonce/ringonce/internal/relay/operation"
 )
@@ -26,12 +25,10 @@ func (a *API) operation(r *request) (none api.OperationDetail, err error) {
 	if !slices.Contains(roles, kafka.Relay) {
 		return none, notFound
 	}
-	partition := a.peers.OperationPlace(id)
-	replies, missing := askAll(r.Context(), a, peer.FindOperation, []peer.RolePartition{partition}, id)
-	if len(missing) > 0 {
-		return none, unavailable(missing)
+	found, err := a.peers.LookUpOperation(r.Context(), id)
+	if err != nil {
+		return none, err
 	}
-	found := replies[0].Value
 	if found == nil {
 		return none, notFound
 	}

@@ -30,6 +30,10 @@
 // way from step 2 on. The files named operation_*.go have all that is special about it, behind the
 // two interfaces in rules.go. Start reading at operation_rules.go.
 //
+// After a growth, deliveries and operations stay where they are. A new partition inherits the pauses of
+// its nearest ancestor (inherit.go). A partition that lacks an operation's key refers the request along
+// the key's path, by the history of partition counts that it has stored (history.go).
+//
 // erase.go removes a call's personal data from all of this, and says what then becomes of a delivery.
 //
 // A delivery's trace context is stored beside its payload (trace_store.go), and goes out with each of its

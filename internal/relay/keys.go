@@ -23,6 +23,7 @@ const (
 	referencePrefix = 'k' // destination: the reference that its lookup is tested on
 	retryPrefix     = 'g' // destination: when an operator asked for the retry that is under way
 	recoveryKey     = 'u' // nothing: the [Recovery] that a restore from a backup has left
+	historyKey      = 'p' // nothing: the history of partition counts that the partition has adopted
 
 	operationPrefix    = 'o' // key hash: an operation's record
 	resultPrefix       = 'b' // key hash, number of the step's id: a tool's answer

@@ -7,6 +7,7 @@ import (
 	"github.com/ringonce/ringonce/internal/admin/peer"
 	"github.com/ringonce/ringonce/internal/base/wire"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/kafka"
 	"github.com/ringonce/ringonce/internal/relay/delivery"
 	"github.com/ringonce/ringonce/internal/relay/operation"
 )
@@ -33,18 +34,32 @@ func (t *task) operate(asked peer.OperationRequest) (peer.OperationReply, error)
 	if alias != nil {
 		return referToShared(alias, &asked), nil
 	}
-	isForgotten, err := t.operations.mayHaveForgotten(asked.Minted, now)
+	return t.operateOnMissingKey(&asked, now)
+}
+
+// operateOnMissingKey handles a request whose key has neither a record nor an alias in this partition.
+func (t *task) operateOnMissingKey(asked *peer.OperationRequest, now time.Time) (peer.OperationReply, error) {
+	forgottenUpTo, err := t.operations.forgottenUpTo()
 	if err != nil {
 		return peer.OperationReply{}, err
 	}
-	if isForgotten {
+	if asked.Referral.ForgottenUpTo.After(forgottenUpTo) {
+		forgottenUpTo = asked.Referral.ForgottenUpTo
+	}
+
+	t.adoptOpenHistory()
+	home := kafka.HomeOf(operation.ID(asked.KeyHash).KeyPart(), t.history.Last())
+	if referral := operation.Refer(t.history, t.partition, home, asked.Referral, forgottenUpTo); referral != nil {
+		return peer.OperationReply{Finding: peer.Referred, Referral: *referral}, nil
+	}
+	if t.operations.mayHaveForgotten(asked.Minted, forgottenUpTo, now) {
 		return peer.OperationReply{Finding: peer.Forgotten}, nil
 	}
 	if asked.Verb == peer.Start && asked.ShareAs != (event.SubjectID{}) {
-		alias = t.operations.addAlias(&asked, now)
-		return referToShared(alias, &asked), nil
+		alias := t.operations.addAlias(asked, now)
+		return referToShared(alias, asked), nil
 	}
-	return t.applyRequest(nil, &asked)
+	return t.applyRequest(nil, asked)
 }
 
 // applyRequest carries out a request for a key that has no alias. op is nil if it has no record either.

@@ -189,17 +189,13 @@ func (s *operationStore) forgottenUpTo() (time.Time, error) {
 }
 
 // mayHaveForgotten reports whether a key that has no record may have had one. minted is when the key
-// says that it was made, and is zero for a key that does not say. The stored mark is checked besides the
+// says that it was made, and is zero for a key that does not say. forgottenUpTo is checked besides the
 // window, because making the window longer brings no record back.
-func (s *operationStore) mayHaveForgotten(minted, now time.Time) (bool, error) {
+func (s *operationStore) mayHaveForgotten(minted, forgottenUpTo, now time.Time) bool {
 	if minted.IsZero() {
-		return false, nil
+		return false
 	}
-	upTo, err := s.forgottenUpTo()
-	if err != nil {
-		return false, err
-	}
-	return now.Sub(minted) >= s.window || !minted.After(upTo), nil
+	return now.Sub(minted) >= s.window || !minted.After(forgottenUpTo)
 }
 
 // sweep deletes the results, records and aliases that have expired. It returns when to call it next, or zero.

@@ -28,6 +28,7 @@ type Relay struct {
 	cluster           *kafka.Cluster
 	member            *stream.Member
 	peers             *peer.Server
+	peerClient        *peer.Client
 	deadLetterManager *deadletter.Manager
 	tracer            tracing.Tracer
 
@@ -52,9 +53,10 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 		return nil, err
 	}
 	r := &Relay{
-		log:     log,
-		cluster: cluster,
-		counts:  cluster.Counts,
+		log:        log,
+		cluster:    cluster,
+		counts:     cluster.Counts,
+		peerClient: peer.NewClient(cfg, cluster),
 		deadLetterManager: &deadletter.Manager{
 			Topic:   cluster.Topics.Dead,
 			Keep:    cfg.Dedup.Window,
@@ -88,6 +90,7 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 	})
 	r.peers = peer.NewServer(kafka.Relay, r.member, &cfg.Admin)
 	peer.ServeInTask(r.peers, peer.SetPause, (*task).setPause)
+	peer.ServeInTask(r.peers, peer.StoppedQueues, (*task).stoppedQueues)
 	peer.ServeInTask(r.peers, peer.StartRetry, (*task).startRetry)
 	peer.ServeInTask(r.peers, peer.FindOperation, (*task).findOperation)
 	peer.ServeErasures(r.peers, (*task).erase)
@@ -102,7 +105,15 @@ func (r *Relay) partitions() int { return int(r.counts().All.Last()) }
 
 // openTask is called when a partition's state has been restored.
 func (r *Relay) openTask(installation *kafka.Installation, partition int32, tx *stream.Tx) (stream.Task, error) {
-	startOf := func(destination string) int64 { return installation.StartOf(destination, partition) }
+	startOf := func(destination string) int64 {
+		if !installation.HasStarted(destination) {
+			return 0 // An inherited queue can be a tool's, which reads no effects.
+		}
+		return installation.StartOf(destination, partition)
+	}
+	if err := r.inheritIfNew(partition, tx, startOf); err != nil {
+		return nil, err
+	}
 	t, err := r.newTask(installation.NewKeyer(), partition, tx, startOf)
 	if err != nil {
 		return nil, err // Returning t would put a nil *task into an interface that is not nil.
@@ -133,6 +144,7 @@ func (r *Relay) Run(ctx context.Context) error {
 		}
 	}
 	r.isNeeded.Store(true)
+	defer r.peerClient.Close()
 	ctx, stop := context.WithCancel(ctx)
 	var following sync.WaitGroup
 	defer following.Wait()

@@ -11,6 +11,7 @@ import (
 	"github.com/ringonce/ringonce/internal/deadletter"
 	"github.com/ringonce/ringonce/internal/erasure"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/partitioning"
 	"github.com/ringonce/ringonce/internal/stream/replay"
 )
 
@@ -42,6 +43,8 @@ type transaction interface {
 	Wake()
 	// Count adds one effect to the figures of a resend.
 	Count(resendID string, outcome replay.Outcome)
+	// ExcludeOlderReleases makes a release that knows nothing of growth refuse the partition's state.
+	ExcludeOlderReleases()
 }
 
 // task is the work on one partition of the outbox. It implements stream.Task, so the engine calls it
@@ -53,6 +56,8 @@ type task struct {
 	partition int32
 	tx        transaction
 	keyer     *event.Keyer
+	// history has the partition counts that the partition has adopted.
+	history partitioning.History
 
 	// queues starts with a queue for each of the setup's senders, in their order. The rest belong to
 	// destinations that are in the state and not in the configuration.
@@ -98,6 +103,9 @@ func (r *Relay) newTask(keyer *event.Keyer, partition int32, tx transaction, sta
 	}
 	err := t.openQueues(startOf)
 	if err != nil {
+		return nil, err
+	}
+	if err := t.loadHistory(); err != nil {
 		return nil, err
 	}
 	if t.recovery, err = readRecovery(tx); err != nil {

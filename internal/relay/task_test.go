@@ -36,6 +36,7 @@ type partition struct {
 	cfg     *config.Config
 	relay   *Relay
 	task    *task
+	number  int32
 	now     time.Time
 	outbox  []*kgo.Record
 	next    int64
@@ -55,6 +56,8 @@ func (p *partition) Now() time.Time    { return p.now }
 func (p *partition) Next() int64       { return p.next }
 func (*partition) Wake()               {}
 func (*partition) Produce(*kgo.Record) {}
+
+func (*partition) ExcludeOlderReleases() {}
 
 func (*partition) Limit(full int) int { return full }
 
@@ -97,12 +100,12 @@ func (p *partition) reopen(newProcess bool) {
 		p.Close()
 	}
 	var err error
-	p.Partition = p.db.Partition(0)
+	p.Partition = p.db.Partition(p.number)
 	if newProcess {
 		p.relay, err = New(p.cfg, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
 		require.NoError(p.t, err)
 	}
-	p.task, err = p.relay.newTask(event.NewKeyer([]byte("secret"), time.Second), 0, p, func(string) int64 { return 0 })
+	p.task, err = p.relay.newTask(event.NewKeyer([]byte("secret"), time.Second), p.number, p, func(string) int64 { return 0 })
 	require.NoError(p.t, err)
 	p.next = p.task.ResumeAt()
 	if len(p.outbox)%2 == 1 {

@@ -13,7 +13,8 @@ import (
 )
 
 // inquiry puts one checked request to the relays. That takes one owner, or two if the operation is
-// shared: the owner of the key, and then the owner of the operation to which the key leads.
+// shared: the owner of the key, and then the owner of the operation to which the key leads. After a
+// growth, each of the two may be reached through the ancestors of its partition.
 type inquiry struct {
 	*request
 	service *service
@@ -118,19 +119,18 @@ func (q *inquiry) askOwner(ctx context.Context, question peer.OperationRequest) 
 	wait := min(q.wait, maxWait)
 	ctx, cancel := context.WithDeadline(ctx, q.began.Add(max(wait+replyGrace, minTimeout)))
 	defer cancel()
-	peers := q.service.peers
 	var latest peer.OperationReply
 	for {
 		question.Wait = wait - time.Since(q.began)
-		got, err := peer.Ask(ctx, peers, peer.Operate, peers.OperationPlace(question.ID), question)
+		got, err := q.service.peers.AskAboutOperation(ctx, &question)
 		// Once the operation has been found, its last known state is a better answer than a failure.
-		if latest.Finding != "" && (err != nil || got.Value.Finding != peer.Found) {
+		if latest.Finding != "" && (err != nil || got.Finding != peer.Found) {
 			return latest, nil
 		}
 		if err != nil {
 			return latest, err
 		}
-		latest = got.Value
+		latest = got
 		if latest.IsAtRest(&question) || time.Since(q.began) >= wait {
 			return latest, nil
 		}

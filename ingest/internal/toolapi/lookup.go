@@ -7,7 +7,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/ringonce/ringonce/internal/admin/api"
-	"github.com/ringonce/ringonce/internal/admin/peer"
 	"github.com/ringonce/ringonce/internal/relay/operation"
 )
 
@@ -25,13 +24,13 @@ func (s *service) lookUp(ctx context.Context, who *caller, arguments []byte) (_ 
 	if slices.ContainsFunc(who.Kinds, isStored) {
 		ctx, cancel := context.WithTimeout(ctx, defaultWait)
 		defer cancel()
-		got, err := peer.Ask(ctx, s.peers, peer.FindOperation, s.peers.OperationPlace(id), id)
+		var err error
+		found, err = s.peers.LookUpOperation(ctx, id)
 		if err != nil {
 			s.unavailable(err) // only to log the reason
 			return nil, "It can't be looked up just now, so its outcome is still unknown. " +
 				"Do not repeat the operation; look it up again shortly."
 		}
-		found = got.Value
 	}
 	if found == nil || found.Tenant != who.Tenant || !who.mayCall(found.Kind) {
 		return nil, "No operation has this id: it has not been accepted, or it has expired."

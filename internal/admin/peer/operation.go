@@ -1,12 +1,16 @@
 package peer
 
 import (
+	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/ringonce/ringonce/internal/admin/api"
 	"github.com/ringonce/ringonce/internal/base/tracing"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/kafka"
+	"github.com/ringonce/ringonce/internal/partitioning"
 	"github.com/ringonce/ringonce/internal/relay/operation"
 )
 
@@ -49,6 +53,8 @@ type OperationRequest struct {
 	// ShareAs, unless it is zero, says that a new key must not get an operation of its own. The key
 	// shares the operation that is stored under this hash.
 	ShareAs event.SubjectID `json:"share_as,omitzero"`
+	// Referral is the last one that the gateway was given for this request. It is zero at the first partition.
+	Referral operation.Referral `json:"referral,omitzero"`
 
 	// Wait is how long the relay may delay its answer while the operation is still running.
 	Wait time.Duration `json:"wait"`
@@ -69,6 +75,8 @@ const (
 	Mismatch Finding = "mismatch"
 	// Shared means that the key's operation is stored under another hash, whose owner must be asked.
 	Shared Finding = "shared"
+	// Referred means that the partition lacks the key, and that the reply's Referral names the next to ask.
+	Referred Finding = "referred"
 	// Forgotten means that the key is a UUIDv7, and so old that its record may have expired.
 	Forgotten Finding = "forgotten"
 	// UnknownKind means that the relay's configuration lacks the kind, so it is older or newer than
@@ -84,6 +92,8 @@ type OperationReply struct {
 	// stops leading there. Both are zero unless the key's operation is shared.
 	SharedAs   event.SubjectID `json:"shared_as,omitzero"`
 	KeyExpires time.Time       `json:"key_expires,omitzero"`
+	// Referral is set only with the finding Referred.
+	Referral operation.Referral `json:"referral,omitzero"`
 }
 
 // Awaited returns the step that the request waits for: the operation or its cancellation.
@@ -100,8 +110,54 @@ func (r *OperationReply) IsAtRest(request *OperationRequest) bool {
 	return r.Finding != Found || r.Awaited(request).IsAtRest() || r.Operation.DeadLetter != ""
 }
 
-// OperationPlace returns the relay's partition that stores an operation. All the ids of one
-// idempotency key lead to the same partition.
-func (c *Client) OperationPlace(id operation.ID) RolePartition {
-	return RolePartition{Role: kafka.Relay, Partition: c.cluster.PartitionOf(id.KeyPart())}
+// AskAboutOperation puts a request to the partition that has its key, or else to the key's home. It
+// leaves the last referral in the request, so that a further call goes straight to the partition that
+// has replied. It needs no current partition count, because the partitions refer it along the key's path.
+func (c *Client) AskAboutOperation(ctx context.Context, request *OperationRequest) (OperationReply, error) {
+	partition := kafka.HomeOf(request.ID.KeyPart(), c.cluster.Counts().All.First())
+	if request.Referral.IsPassed {
+		partition = request.Referral.To
+	}
+	for {
+		answer, err := Ask(ctx, c, Operate, RolePartition{Role: kafka.Relay, Partition: partition}, *request)
+		if err != nil || answer.Value.Finding != Referred {
+			return answer.Value, err
+		}
+		request.Referral = answer.Value.Referral
+		partition = request.Referral.To
+	}
+}
+
+// LookUpOperation returns the operation that has an id or a key's hash, or nil if there is none. A
+// partition of the key's path that does not answer is an error.
+func (c *Client) LookUpOperation(ctx context.Context, id operation.ID) (*api.OperationDetail, error) {
+	known := c.cluster.Counts().Open
+	found, err := c.lookUpOnPath(ctx, id, known)
+	if found != nil || err != nil {
+		return found, err
+	}
+	// The operation may be on a partition that this process has not heard of yet.
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	counts, err := conn.ReadCounts(ctx, conn.client)
+	if err != nil || slices.Equal(counts.Open, known) {
+		return nil, err
+	}
+	return c.lookUpOnPath(ctx, id, counts.Open)
+}
+
+func (c *Client) lookUpOnPath(ctx context.Context, id operation.ID, history partitioning.History) (*api.OperationDetail, error) {
+	for _, partition := range kafka.PathOf(id.KeyPart(), history) {
+		answer, err := Ask(ctx, c, FindOperation, RolePartition{Role: kafka.Relay, Partition: partition}, id)
+		if err != nil {
+			missing := api.Unavailable{Role: kafka.Relay, Partition: partition, Error: err.Error()}
+			return nil, errors.New(api.DescribeMissing([]api.Unavailable{missing}))
+		}
+		if answer.Value != nil {
+			return answer.Value, nil
+		}
+	}
+	return nil, nil
 }
