@@ -183,20 +183,12 @@ func TestAPauseThatIsSetDuringAGrowthHoldsOnTheNewPartitions(t *testing.T) {
 	p.awaitStatus("paused on 8 partitions by ops-a", "their upgrade")
 }
 
-func TestTopicsGrowRefusesDuringAPauseOrARewindEvenIfTheRoleIsStopped(t *testing.T) {
+func TestTopicsGrowRefusesDuringARewindEvenIfTheRoleIsStopped(t *testing.T) {
 	in := newInstallation(t, newEndpoint(t, false).as("billing"))
 	proxy, throughProxy := in.startProxy()
 	processor, relay := in.run("processor", throughProxy), in.run("relay")
 	in.endCalls(1, 20)
 	relay.awaitQuiet()
-
-	relay.do("destination", "pause", "billing")
-	requireFails(t, "would send to it; run `ringonce destination resume billing`", in.growArguments(8)...)
-	relay.stop()
-	requireFails(t, "start a relay, and run `ringonce destination resume billing`", in.growArguments(8)...)
-	relay = relay.restart()
-	relay.awaitQuiet()
-	relay.do("destination", "resume", "billing")
 
 	proxy.every(kmsg.Fetch, cut)
 	eventually(t, "the rewind has started", func() bool {

@@ -70,7 +70,7 @@ grower)
 	allow "Describe DescribeConfigs" topic "${topics[@]}"
 	allow Alter topic .events .outbox .dead .processor-changelog .relay-changelog
 	allow "Read Write" topic .meta
-	# It reads the changelog of a role that is stopped, to find a pause or a replay.
+	# It reads the changelog of a role that is stopped, to find a replay.
 	allow Read topic .processor-changelog .relay-changelog
 	allow Describe group -gateway -processor -relay
 	;;

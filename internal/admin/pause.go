@@ -54,7 +54,7 @@ func (a *API) setPause(r *request, paused bool) (none api.Destination, err error
 		return none, problem(http.StatusServiceUnavailable, "only the owners of %d of %d partitions know this destination; "+
 			"ask again once all relays have the same configuration", applied, len(replies))
 	}
-	// A growth copies the pauses to its partitions, but may have done so just before this change.
+	// A new partition inherits the pauses once, and may have done so just before this change.
 	if err := view.CheckCurrent(r.Context()); err != nil {
 		return none, problem(http.StatusServiceUnavailable, "the change holds on %d partitions, but ask again, because %v", applied, err)
 	}

@@ -17,9 +17,6 @@ type Queue struct {
 	meta    queueMeta
 }
 
-// IsPaused reports whether the destination is paused in the partition.
-func (q *Queue) IsPaused() bool { return q.meta.pause != nil }
-
 // NamesOf returns a destination's name, and then those of a partition's queues that are its former
 // names. A destination that was renamed has its older deliveries under a former name.
 func NamesOf(destination string, queues map[string]*Queue) []string {

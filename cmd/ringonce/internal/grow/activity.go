@@ -1,12 +1,11 @@
 package grow
 
-// This file finds what must end before a growth begins. A pause is stored by partition, so new partitions
-// would send to a paused destination. A replay reports on the partitions that there were at its start.
+// This file finds the replays that must end before a growth begins, because a replay reports on the
+// partitions that there were at its start.
 
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,7 +13,6 @@ import (
 	"github.com/ringonce/ringonce/cmd/ringonce/internal/scratch"
 	"github.com/ringonce/ringonce/internal/admin/peer"
 	"github.com/ringonce/ringonce/internal/kafka"
-	"github.com/ringonce/ringonce/internal/relay"
 	"github.com/ringonce/ringonce/internal/stream"
 )
 
@@ -24,18 +22,13 @@ type activity struct {
 	// isStopped says that the role has no process.
 	isStopped   bool
 	isReplaying bool
-	// paused has the names of the paused destinations.
-	paused []string
 }
 
-// requireNoPauseOrReplay looks at the first count partitions of both roles.
-func (g *Grower) requireNoPauseOrReplay(ctx context.Context, count int32) error {
+// requireNoReplay looks at the first count partitions of both roles.
+func (g *Grower) requireNoReplay(ctx context.Context, count int32) error {
 	for _, role := range []string{kafka.Processor, kafka.Relay} {
 		found, err := g.activityOf(ctx, role, count)
 		if err != nil {
-			return err
-		}
-		if err := found.pauseError(); err != nil {
 			return err
 		}
 		if err := found.replayError(); err != nil {
@@ -56,9 +49,6 @@ func (g *Grower) activityOf(ctx context.Context, role string, count int32) (acti
 	}
 	found := activity{role: role}
 	found.isReplaying = slices.ContainsFunc(summaries, func(s peer.Summary) bool { return s.Replay != nil })
-	for _, destination := range pausedIn(summaries) {
-		found.paused = append(found.paused, destination.Name)
-	}
 	return found, nil
 }
 
@@ -78,8 +68,14 @@ func (g *Grower) readActivity(ctx context.Context, role string) (activity, error
 		return found, err
 	}
 	defer reader.Close()
-	partitions := make([]storedPartition, reader.Cluster.Partitions())
-	take := func(record *kgo.Record) error { return partitions[record.Partition].take(role, record) }
+	isReplaying := make([]bool, reader.Cluster.Partitions())
+	take := func(record *kgo.Record) error {
+		hasReplay, isPosition, err := stream.ReplayingIn(record.Key, record.Value)
+		if isPosition {
+			isReplaying[record.Partition] = hasReplay
+		}
+		return err
+	}
 	err = reader.Read(ctx, []scratch.Topic{{Name: topic, Take: take}}, func(done, total int64) error {
 		g.options.Reading(done, total)
 		return nil
@@ -87,43 +83,8 @@ func (g *Grower) readActivity(ctx context.Context, role string) (activity, error
 	if err != nil {
 		return found, fmt.Errorf("read %s: %w", topic, err)
 	}
-	found.isReplaying = slices.ContainsFunc(partitions, func(p storedPartition) bool { return p.isReplaying })
-	for _, name := range slices.Sorted(maps.Keys(g.cfg.Destinations)) {
-		if slices.ContainsFunc(partitions, func(p storedPartition) bool { return p.queues[name] != nil && p.queues[name].IsPaused() }) {
-			found.paused = append(found.paused, name)
-		}
-	}
+	found.isReplaying = slices.Contains(isReplaying, true)
 	return found, nil
-}
-
-// storedPartition is what the records so far say about one partition of a changelog.
-type storedPartition struct {
-	isReplaying bool
-	// queues is nil in the processor's changelog.
-	queues map[string]*relay.Queue
-}
-
-func (p *storedPartition) take(role string, record *kgo.Record) error {
-	isReplaying, isPosition, err := stream.ReplayingIn(record.Key, record.Value)
-	if isPosition {
-		p.isReplaying = isReplaying
-	}
-	if err != nil || role != kafka.Relay {
-		return err
-	}
-	if p.queues == nil {
-		p.queues = map[string]*relay.Queue{}
-	}
-	_, err = relay.ReadState(record.Key, record.Value, p.queues)
-	return err
-}
-
-func (a activity) pauseError() error {
-	if len(a.paused) == 0 {
-		return nil
-	}
-	return fmt.Errorf("the destination %[1]s is paused, and the new partitions would send to it; %[2]srun `ringonce destination resume %[1]s` first",
-		a.paused[0], a.startAdvice())
 }
 
 func (a activity) replayError() error {

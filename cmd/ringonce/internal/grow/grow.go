@@ -4,7 +4,7 @@
 //
 //  1. Add the partitions to the topics.
 //  2. Record the growth in the meta topic. The processes now take the new partitions.
-//  3. Wait until the new partitions run, and give them any pause that the others have.
+//  3. Wait until the new partitions run.
 //  4. Record that the growth is open. Only now do writers use the new count.
 //
 // The command keeps no state of its own, and each step does nothing if it has been done. If it is killed
@@ -89,11 +89,10 @@ func (g *Grower) Grow(ctx context.Context, plan *Plan) error {
 		return err
 	}
 	g.options.Step("Waiting until the new partitions run.")
-	if _, err := g.awaitSummaries(ctx, kafka.Processor, plan.To); err != nil {
-		return err
-	}
-	if err := g.prepareRelay(ctx, plan); err != nil {
-		return err
+	for _, role := range []string{kafka.Processor, kafka.Relay} {
+		if _, err := g.awaitSummaries(ctx, role, plan.To); err != nil {
+			return err
+		}
 	}
 	g.options.Step("Opening the new partitions to new calls.")
 	if err := g.cluster.OpenGrowth(ctx, plan.History); err != nil {

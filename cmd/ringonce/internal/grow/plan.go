@@ -79,7 +79,7 @@ func (g *Grower) Plan(ctx context.Context, count int32) (*Plan, error) {
 		if err := g.cluster.ValidatePartitions(ctx, count); err != nil {
 			return nil, err
 		}
-		if err := g.requireNoPauseOrReplay(ctx, plan.From); err != nil {
+		if err := g.requireNoReplay(ctx, plan.From); err != nil {
 			return nil, err
 		}
 	}

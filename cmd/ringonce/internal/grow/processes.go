@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -116,53 +115,4 @@ func (g *Grower) askForSummaries(ctx context.Context, role string, summaries []p
 		})
 	}
 	return asking.Wait()
-}
-
-// prepareRelay waits until the relay's new partitions run, and pauses on them each destination that has been
-// paused since the plan was made. No effect reaches a new partition before the growth is open.
-func (g *Grower) prepareRelay(ctx context.Context, plan *Plan) error {
-	summaries, err := g.awaitSummaries(ctx, kafka.Relay, plan.To)
-	if err != nil {
-		return err
-	}
-	if summaries == nil {
-		stored, err := g.readActivity(ctx, kafka.Relay)
-		if err != nil {
-			return err
-		}
-		return stored.pauseError()
-	}
-	for _, destination := range pausedIn(summaries[:plan.From]) {
-		request := peer.PauseRequest{Destination: destination.Name, Pause: destination.Paused}
-		for partition := plan.From; partition < plan.To; partition++ {
-			if err := g.setPause(ctx, partition, request); err != nil {
-				return fmt.Errorf("pause the destination %s on partition %d: %w", destination.Name, partition, err)
-			}
-		}
-	}
-	return nil
-}
-
-func (g *Grower) setPause(ctx context.Context, partition int32, request peer.PauseRequest) error {
-	ctx, cancel := context.WithTimeout(ctx, g.options.Wait)
-	defer cancel()
-	answer, err := peer.Ask(ctx, g.peers, peer.SetPause, peer.RolePartition{Role: kafka.Relay, Partition: partition}, request)
-	if knowsDestination := answer.Value; err == nil && !knowsDestination {
-		return errors.New("its owner does not know the destination; give all relays the same configuration")
-	}
-	return err
-}
-
-// pausedIn lists the configured destinations that any of the partitions has paused, each once.
-func pausedIn(summaries []peer.Summary) []api.Destination {
-	var paused []api.Destination
-	for _, summary := range summaries {
-		for _, d := range summary.Destinations {
-			isListed := slices.ContainsFunc(paused, func(other api.Destination) bool { return other.Name == d.Name })
-			if d.Configured && d.Paused != nil && !isListed {
-				paused = append(paused, d)
-			}
-		}
-	}
-	return paused
 }
