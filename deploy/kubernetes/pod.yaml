@@ -21,6 +21,9 @@ spec:
         - name: ringonce
           image: ringonce
           ports: [{name: admin, containerPort: 8081}]
+          env:
+            - name: ZONE # for kafka.rack; it is empty if the pod lacks the label
+              valueFrom: {fieldRef: {fieldPath: "metadata.labels['topology.kubernetes.io/zone']"}}
           # With admin.tls, add `scheme: HTTPS` to both probes. docs/guides/turn-on-tls.md has the steps.
           livenessProbe: {httpGet: {path: /healthz, port: admin}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: admin}, periodSeconds: 5, timeoutSeconds: 3}

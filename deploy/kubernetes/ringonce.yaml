@@ -4,6 +4,7 @@ kafka:
   tls: true
   sasl: {mechanism: SCRAM-SHA-512, username: ringonce, password: "${file:/run/secrets/ringonce/kafka-password}"}
   standby_replicas: 1
+  rack: "${ZONE}"
 gateway:
   listen: 0.0.0.0:8080
   public_url: https://hooks.example.com
