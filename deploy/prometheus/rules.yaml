@@ -76,6 +76,13 @@ groups:
         annotations:
           summary: "A growth of the partitions has been unfinished for 15 minutes."
           runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncegrowthunfinished
+      - alert: RingonceCallListsIncomplete
+        expr: sum by (job) (ringonce_call_lists_incomplete) > 0
+        for: 30m
+        labels: {severity: warn}
+        annotations:
+          summary: "New partitions have sent every event through their ancestors for 30 minutes."
+          runbook_url: https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncecalllistsincomplete
       - alert: RingonceNoProcessor
         expr: count by (job) (ringonce_spool_capacity_bytes) unless count by (job) (ringonce_partition_state{role="processor"})
         for: 5m

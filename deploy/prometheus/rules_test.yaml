@@ -103,6 +103,17 @@ tests:
             exp_annotations: {summary: "A growth of the partitions has been unfinished for 15 minutes.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncegrowthunfinished"}
   - interval: 1m
     input_series:
+      - {series: 'ringonce_call_lists_incomplete{job="ringonce", partition="4"}', values: '1x40'}
+      - {series: 'ringonce_call_lists_incomplete{job="ringonce", partition="5"}', values: '1x2 0x37'}
+      - {series: 'ringonce_call_lists_incomplete{job="complete", partition="4"}', values: '1x20 0x19'}
+    alert_rule_test:
+      - eval_time: 35m
+        alertname: RingonceCallListsIncomplete
+        exp_alerts:
+          - exp_labels: {job: ringonce, severity: warn}
+            exp_annotations: {summary: "New partitions have sent every event through their ancestors for 30 minutes.", runbook_url: "https://github.com/ringonce/ringonce/blob/main/docs/runbook.md#ringoncecalllistsincomplete"}
+  - interval: 1m
+    input_series:
       - {series: 'ringonce_spool_capacity_bytes{job="ringonce"}', values: '1x40'}
       - {series: 'ringonce_spool_capacity_bytes{job="quiet"}', values: '1x40'}
       - {series: 'ringonce_partition_state{job="quiet",role="processor",state="running"}', values: '1x40'}

@@ -643,6 +643,14 @@ components:
               lag: {type: integer, description: How many offsets of its input the role has yet to handle.}
               restore: {$ref: "#/components/schemas/Restore"}
               replay: {$ref: "#/components/schemas/ReplayPart"}
+              call_lists:
+                type: object
+                description: In a running partition of the processor that a growth has added, the lists of the calls that its ancestors know.
+                required: [complete, calls]
+                properties:
+                  complete: {type: boolean, description: False while the partition sends every event to its ancestors first.}
+                  calls: {type: integer, description: How many calls are on the lists.}
+                  problem: {type: string, description: Why the last request for a part of a list gave none.}
               standbys:
                 type: array
                 items:

@@ -97,6 +97,7 @@ func (a *API) statusOf(ctx context.Context, view *peer.View, roles ...string) ap
 			State:     summary.State,
 			Restore:   summary.Restore,
 			Replay:    summary.Replay,
+			CallLists: summary.CallLists,
 		}
 		roleLags := lags[slices.Index(roles, r.Role)]
 		if lag, known := roleLags[r.Partition]; known {

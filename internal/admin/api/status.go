@@ -97,6 +97,8 @@ type Partition struct {
 	Restore  *Restore    `json:"restore,omitempty"`
 	Replay   *ReplayPart `json:"replay,omitempty"`
 	Standbys []Standby   `json:"standbys,omitempty"`
+	// CallLists is set in a running partition of the processor that a growth has added.
+	CallLists *CallLists `json:"call_lists,omitempty"`
 }
 
 // Destination is the status of one destination: its health, and the deliveries that wait for it.

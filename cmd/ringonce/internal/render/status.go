@@ -20,6 +20,7 @@ func Status(status *api.Status) string {
 	return joinSections(
 		partitionsTable(status.Partitions),
 		rewind+resend,
+		incompleteCallLists(status.Partitions),
 		destinationsTable(status.Destinations),
 		deadLetterCounts(status),
 		reconciling(status.Reconciling),
