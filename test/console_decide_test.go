@@ -65,7 +65,7 @@ func TestTheConsoleRetriesADestinationAndAsksASecondOperatorToDiscard(t *testing
 	b.click("[data-action=request_discard]")
 	b.enter("dialog input", "a test call")
 	b.await("ops-a asks another operator to discard it.")
-	assert.Equal(t, "Approve\nConfirm", b.text("main button:disabled"))
+	assert.Equal(t, "Approve\nConfirm\nDiscard", b.text("main button:disabled"), "whoever requests it can't discard it")
 	b.checkLayout("letter-requested")
 	b.click("#user button")
 	b.enter("#token", secondToken)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -91,4 +92,26 @@ func TestUnderSecondApproverForAllNobodyConfirmsOrDiscardsAlone(t *testing.T) {
 	p.awaitDeadLetter(letters[0].ID, "resolved", 1)
 	p.awaitDeadLetter(letters[1].ID, "discarded", 1)
 	assert.Len(t, billing.received(), 2)
+}
+
+func TestDeadShowAdvisesARequestWhereADecisionNeedsTwoOperators(t *testing.T) {
+	in := newInstallation(t, setting{"admin.second_approver", "true"}, setting{"admin.second_approver_for_all", "true"})
+	p := in.run(bothRoles)
+	to70, _ := p.endThrice(in)
+	asSecond := func(args ...string) string {
+		got := ringonce(t, slices.Concat(args, p.adminFlags(), []string{"--token", secondToken})...)
+		require.Zero(t, got.code, "%+v", got)
+		return got.stdout
+	}
+
+	shown := p.do("dead", "show", to70)
+	assert.NotRegexp(t, "ringonce dead (approve|discard)", shown)
+	assert.Regexp(t, `If what stands now is right: +ringonce dead request .* --to discard\n`, shown)
+	p.do(advisedCommand(t, shown, "request")...)
+	assert.Contains(t, p.do("dead", "show", to70), "have another operator run ringonce dead approve")
+
+	shown = asSecond("dead", "show", to70)
+	assert.Regexp(t, `If the second version is right: +ringonce dead approve`, shown)
+	asSecond(advisedCommand(t, shown, "approve")...)
+	p.awaitDeadLetter(to70, "resolved", 1)
 }

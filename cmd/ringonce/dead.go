@@ -66,7 +66,11 @@ func newDeadShow() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printAs(a, &letter, render.DeadLetterDetail)
+		me, err := a.client.Me(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return printAs(a, &letter, func(l *api.Letter) string { return render.DeadLetterDetail(l, &me) })
 	})
 }
 

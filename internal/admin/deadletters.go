@@ -38,6 +38,9 @@ func (a *API) listDeadLetters(r *request) (api.LetterPage, error) {
 		found, next := mergePages(replies)
 		// An owner of an earlier release ignores the filters that it does not know.
 		found = slices.DeleteFunc(found, func(letter api.Letter) bool { return !filter.Allows(&letter) })
+		for i := range found {
+			found[i].MarkRequestsOf(r.user)
+		}
 		page.Letters = append(page.Letters, found...)
 		page.Next = next
 		page.Unavailable = missing
@@ -89,7 +92,9 @@ func (a *API) showDeadLetter(r *request) (api.Letter, error) {
 	})
 	for _, reply := range replies {
 		if len(reply.Value) > 0 {
-			return reply.Value[0], nil
+			letter := reply.Value[0]
+			letter.MarkRequestsOf(r.user)
+			return letter, nil
 		}
 	}
 	if len(missing) > 0 {

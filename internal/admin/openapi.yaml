@@ -5,6 +5,7 @@ info:
   description: |
     The API with which operators inspect ringonce and decide about dead letters. Any process answers for the whole installation.
     A user with the role `viewer` may GET, and an `operator` may also POST. Later releases may add fields and values.
+    Each request reads the partition count anew, so an answer covers the partitions that a growth has added, and a `next` from before a growth stays good.
 
     These words are used throughout:
 
@@ -43,6 +44,7 @@ paths:
       description: >-
         This removes the call's personal data from the state, and keeps what stops a double charge and what usage needs.
         It is safe to repeat. Check the answer's `state`: only `erased` means that the erasure is complete.
+        If the partitions grow meanwhile, the status is 503, so send the request again.
       parameters: [{name: call_sid, in: path, required: true, schema: {type: string}}]
       requestBody:
         content:
@@ -201,7 +203,7 @@ paths:
       summary: What each tenant has used in some days
       description: >-
         A call belongs to the day of its end in `usage.time_zone`, with all its corrections. Without `month` or `from`, the period is the current month.
-        If a partition does not answer, the status is 503. An answer has at most 1,000,000 rows.
+        If a partition does not answer, or the partition count can't be told, the status is 503. An answer has at most 1,000,000 rows.
       parameters:
         - {$ref: "#/components/parameters/Month"}
         - {$ref: "#/components/parameters/From"}
@@ -1158,7 +1160,10 @@ components:
           items:
             type: object
             required: [to, who]
-            properties: {to: {$ref: "#/components/schemas/RequestedAction"}, who: {type: string}}
+            properties:
+              to: {$ref: "#/components/schemas/RequestedAction"}
+              who: {type: string}
+              yours: {type: boolean, description: "True if you count as the person who made the request. Only `GET /v1/dead` and `GET /v1/dead/{id}` set it."}
     Ruling:
       type: object
       required: [id, result]

@@ -34,6 +34,19 @@ type Standing struct {
 type OpenRequest struct {
 	To  Action `json:"to"`
 	Who string `json:"who"`
+	// IsYours says that the user who is shown the request counts as the person who made it.
+	IsYours bool `json:"yours,omitempty"`
+}
+
+// MarkRequestsOf sets IsYours in the dead letter's open requests, for the user who is shown them.
+func (l *Letter) MarkRequestsOf(user string) {
+	if l.Now == nil {
+		return
+	}
+	for i := range l.Now.Requests {
+		request := &l.Now.Requests[i]
+		request.IsYours = SamePerson(request.Who, user)
+	}
 }
 
 // Bill sets SecondsIfApproved, and ends the sentence in Approving with it.

@@ -16,8 +16,9 @@ func DeadLetterLine(l *api.Letter) string {
 	return fmt.Sprintf("%s  %s  %-9s  %s  %s: %s\n", l.ID, timestamp(l.Opened), l.Status, Text(l.Subject), l.Origin(), Text(l.Detail))
 }
 
-// DeadLetterDetail renders all that is known of a dead letter, for `ringonce dead show`.
-func DeadLetterDetail(l *api.Letter) string {
+// DeadLetterDetail renders all that is known of a dead letter, for `ringonce dead show`. Its advice is for
+// the user me.
+func DeadLetterDetail(l *api.Letter, me *api.Me) string {
 	sections := []string{
 		deadLetterProperties(l),
 		conflictTable(l.Conflict),
@@ -26,7 +27,7 @@ func DeadLetterDetail(l *api.Letter) string {
 		historyTable(l.History),
 	}
 	if l.Status.IsUndecided() {
-		sections = append(sections, decisionAdvice(l))
+		sections = append(sections, decisionAdvice(l, me))
 	}
 	return joinSections(sections...)
 }
@@ -134,9 +135,9 @@ func historyTable(entries []api.Entry) string {
 }
 
 // decisionAdvice lists an operator's choices for an undecided dead letter, each with its command.
-func decisionAdvice(l *api.Letter) string {
+func decisionAdvice(l *api.Letter, me *api.Me) string {
 	var t table
-	choice := func(when string, action api.Action) { t.row(when+":", decisionCommand(l, action)) }
+	choice := func(when string, action api.Action) { t.row(when+":", nextStep(l, me, action)) }
 	if l.OperationID != "" {
 		t.row("To see the operation's arguments:", "ringonce operation "+l.OperationID)
 	}
@@ -161,6 +162,37 @@ func decisionAdvice(l *api.Letter) string {
 		choice("To give up", api.Discard)
 	}
 	return t.String()
+}
+
+// nextStep returns the command with which a user gets nearer to a decision. Where the decision needs two
+// operators, that is the request, and then the decision by someone else.
+func nextStep(l *api.Letter, me *api.Me, decision api.Action) string {
+	if !me.NeedsRequest(decision) {
+		return decisionCommand(l, decision)
+	}
+	switch request, isRequested := requestFor(l, decision); {
+	case isRequested && request.IsYours:
+		return "have another operator run " + decisionCommand(l, decision)
+	case isRequested:
+		return decisionCommand(l, decision)
+	case decision == api.Approve:
+		return decisionCommand(l, api.Request)
+	default:
+		return decisionCommand(l, api.Request) + " --to " + string(decision)
+	}
+}
+
+// requestFor returns the open request for a decision. A process of an earlier release does not list the
+// requests, and knows only those to approve.
+func requestFor(l *api.Letter, decision api.Action) (request api.OpenRequest, isRequested bool) {
+	if l.Now == nil {
+		return request, decision == api.Approve && l.Status == api.Requested
+	}
+	i := slices.IndexFunc(l.Now.Requests, func(r api.OpenRequest) bool { return r.To == decision })
+	if i < 0 {
+		return request, false
+	}
+	return l.Now.Requests[i], true
 }
 
 // decisionCommand returns the command line that takes an action on a dead letter.

@@ -82,11 +82,11 @@ function sameEventWarning(letters) {
 
 const needsTwo = (action, me) => action === 'approve' ? me.second_approver : me.second_approver_for_all && !actions[action].to;
 
-// isRequested reports whether someone has asked for an action on the dead letter as it stands now. A
-// process of an earlier release does not say what stands, and knows only requests to approve.
-function isRequested(action, letter) {
+// isRequestedByAnother reports whether another operator has asked for an action on the dead letter as it
+// stands now. A process of an earlier release does not say what stands, and knows only requests to approve.
+function isRequestedByAnother(action, letter) {
   if (!letter.now) return action === 'approve' && letter.status !== 'open';
-  return letter.now.requests?.some(request => request.to === action);
+  return letter.now.requests?.some(request => request.to === action && !request.yours);
 }
 
 function isPossible(action, letter, me) {
@@ -106,9 +106,9 @@ export function decisionButtons(example, selected, visit) {
     const button = h('button', {'data-action': action, onclick: () => decide(action, selected(), visit)}, actions[action].verb);
     button.update = () => {
       const letters = selected();
-      const lacksRequest = needsTwo(action, visit.me) && letters.some(letter => !isRequested(action, letter));
+      const lacksRequest = needsTwo(action, visit.me) && letters.some(letter => !isRequestedByAnother(action, letter));
       button.disabled = lacksRequest || letters.length === 0;
-      button.title = lacksRequest ? 'Another operator must request it first.' : '';
+      button.title = lacksRequest ? 'One operator must request it, and another must then do it.' : '';
     };
     button.update();
     return button;
