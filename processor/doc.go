@@ -4,8 +4,9 @@
 // # A record's way
 //
 // All of a call's records meet on one partition, and one task handles that partition's records in
-// log order. That settles concurrent copies of an event without a lock. The function process, in
-// pipeline.go, takes each record through four steps:
+// log order. That settles concurrent copies of an event without a lock. A record that arrives on
+// another partition is forwarded, which after a growth can take several hops. The function process,
+// in pipeline.go, takes each record through four steps:
 //
 //  1. Decode. The record's source turns it into an event, with an idempotency key and a meaning
 //     (the fields that decide whether two copies say the same). For a few events, the key or the
@@ -51,6 +52,7 @@
 //
 //	pipeline.go     a record's way, from top to bottom
 //	decode.go       step 1, and the limits on an event
+//	route.go        which partition judges an event, and forwarding it there
 //	history.go      the earlier events by which step 1 gives a copy the key that its event has had
 //	end.go          ends whose bill depends on the call's answer, or on an earlier report of the end
 //	former.go       step 2 for an event that was applied before its mapping was corrected
@@ -65,6 +67,7 @@
 //	rewind.go       reading handled records again
 //	rekey.go        an event whose key has changed with the configuration
 //	recovery.go     catching up after `ringonce topics restore`
+//	growth.go       adopting a new partition count; calllists.go serves and pulls the call lists
 //
 //	clock.go        the partition's clock; timers.go says which calls to wake
 //	receiptnote.go  what is stored with each receipt; lineage.go keeps a closed call's parent
