@@ -82,7 +82,8 @@ type Kafka struct {
 	// broker's disk loses events that were acknowledged.
 	ReplicationFactor int `yaml:"replication_factor"`
 	// Partitions is the number of partitions, and so the most processors that can work at once. The
-	// default is 12, and the maximum is 4096. It can't be changed after the first start.
+	// default is 12, and the maximum is 4096. After the first start, only `ringonce topics grow`
+	// changes the count, and this may be any count that the installation has had.
 	Partitions int `yaml:"partitions"`
 	// EventsRetention is the retention of the events topic. The default is 7 days. It limits how long
 	// the processors may be down without losing events, and how far back a rewind can go. It must not
