@@ -79,11 +79,15 @@ type Answer[Out any] struct {
 // Ask asks the owner of a partition. It tries again until it has an answer or ctx ends, and looks
 // the owner up anew for each retry. Its error is the last reason why there was no answer.
 func Ask[In, Out any](ctx context.Context, c *Client, question Question[In, Out], target RolePartition, in In) (Answer[Out], error) {
+	return askAnew(ctx, c, question, target, func() In { return in })
+}
+
+// askAnew is [Ask] for a question that changes as time passes. It calls current for each request.
+func askAnew[In, Out any](
+	ctx context.Context, c *Client, question Question[In, Out], target RolePartition, current func() In,
+) (Answer[Out], error) {
 	var answer Answer[Out]
-	body, err := json.Marshal(in)
-	if err != nil {
-		return answer, err
-	}
+	body := func() ([]byte, error) { return json.Marshal(current()) }
 	path := pathOf(target, string(question))
 	// The first try uses the known members however old they are, so that owners can answer even
 	// while Kafka is down.
@@ -143,7 +147,7 @@ func AskProcess[In, Out any](
 
 // askOwner tries each process that may own the partition, and returns the first answer.
 func (c *Client) askOwner(
-	ctx context.Context, target RolePartition, path string, body []byte, freshSince time.Time,
+	ctx context.Context, target RolePartition, path string, encode func() ([]byte, error), freshSince time.Time,
 ) (text []byte, owner string, err error) {
 	members, err := c.members(ctx, target.Role, freshSince)
 	if err != nil {
@@ -151,7 +155,11 @@ func (c *Client) askOwner(
 	}
 	lastErr := fmt.Errorf("no process has the role %s", target.Role)
 	for _, member := range possibleOwners(members, target.Partition) {
-		text, err := c.post(ctx, member.Address, path, body)
+		body, err := encode()
+		if err != nil {
+			return nil, "", err
+		}
+		text, err := c.postToMember(ctx, target.Role, member.Address, path, body)
 		if err == nil {
 			return text, member.Address, nil
 		}

@@ -118,8 +118,15 @@ func (c *Client) AskAboutOperation(ctx context.Context, request *OperationReques
 	if request.Referral.IsPassed {
 		partition = request.Referral.To
 	}
+	// Finding the owner uses up a part of the caller's wait, above all during a failover. An owner that
+	// was told the whole wait would reply after the caller's deadline.
+	waitEnds := time.Now().Add(request.Wait)
+	current := func() OperationRequest {
+		request.Wait = time.Until(waitEnds)
+		return *request
+	}
 	for {
-		answer, err := Ask(ctx, c, Operate, RolePartition{Role: kafka.Relay, Partition: partition}, *request)
+		answer, err := askAnew(ctx, c, Operate, RolePartition{Role: kafka.Relay, Partition: partition}, current)
 		if err != nil || answer.Value.Finding != Referred {
 			return answer.Value, err
 		}
