@@ -12,20 +12,21 @@ import (
 
 func newTopicsCopy() *cobra.Command {
 	var options transfer.Options
-	var oldPath, since string
+	var oldPath, since, scratch string
 	var oldConfig *config.Config
 	cmd := &cobra.Command{
 		Use:   "copy --from FILE",
-		Short: "Copy an old installation's events to a new one that has more partitions",
-		Long: `Copy the events of the old installation, whose configuration is --from, to the new installation,
-whose configuration is --config. This is one step in growing the partition count.
+		Short: "Move an installation to another cluster, or copy its events to a new installation",
+		Long: `Copy from the old topics, whose configuration is --from, to the new topics, whose configuration is
+--config. With --state, the installation itself moves, with its secret and its state. Without it, a new
+installation gets only the events. To get more partitions, use "ringonce topics grow" instead.
 
-Follow docs/guides/scale-out.md: in another order, the steps can bill calls twice.`,
-		Example: "  ringonce topics copy --from old.yaml --config new.yaml --settled",
+Follow docs/guides/move-to-another-cluster.md: in another order, the steps can bill calls twice.`,
+		Example: "  ringonce topics copy --from old.yaml --config new.yaml --state",
 		Args:    cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) (err error) {
 			if oldPath == "" {
-				return errors.New("name the old installation's configuration with --from; docs/guides/scale-out.md has the steps")
+				return errors.New("name the old installation's configuration with --from; docs/guides/move-to-another-cluster.md has the steps")
 			}
 			if options.Since, err = parseSince(since); err != nil {
 				return err
@@ -33,7 +34,10 @@ Follow docs/guides/scale-out.md: in another order, the steps can bill calls twic
 			oldConfig, err = config.Load(oldPath)
 			return err
 		},
-		RunE: withConfig(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+		RunE: withConfig(func(cmd *cobra.Command, cfg *config.Config, _ []string) (err error) {
+			if options.ScratchIn, err = scratchDir(scratch, cfg); err != nil {
+				return err
+			}
 			progress := newProgress()
 			options.Progress = progress.show
 			copied, err := transfer.Copy(cmd.Context(), oldConfig, cfg, options)
@@ -41,14 +45,22 @@ Follow docs/guides/scale-out.md: in another order, the steps can bill calls twic
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), "copied", counted(int(copied), "event"))
+			what := counted(int(copied.Events), "event")
+			if copied.HasState {
+				what = "the secret, the state and " + what
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), "copied", what)
 			return err
 		}),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&oldPath, "from", "", "the old installation's configuration `FILE`")
+	flags.BoolVar(&options.State, "state", false, "copy the secret and the state to new topics, and then the events that are unread")
 	flags.BoolVar(&options.Settled, "settled", false, "copy only the events that have had their effects in the old installation")
 	flags.StringVar(&since, "since", "", "copy only the events from this `TIME` on, "+timeExamples)
+	flags.BoolVar(&options.Force, "force", false, "copy although effects may then be repeated or lost")
+	flags.StringVar(&scratch, "scratch", "", scratchUsage)
 	excludeEachOther(cmd, "settled", "since")
+	excludeEachOther(cmd, "settled", "state")
 	return cmd
 }

@@ -25,6 +25,8 @@ type Restoration struct {
 	savedMeta []*kgo.Record
 	// began is written to the meta record with them, since that record gets a new timestamp.
 	began time.Time
+	// newIDs has the topic ids that the commit pins. It is nil until the topics are created.
+	newIDs map[string]string
 }
 
 // PlanRestore finds out which topics are lost, and changes nothing. savedMeta has a backup's records
@@ -65,6 +67,7 @@ func (r *Restoration) chooseMeta(found inventory, savedMeta []*kgo.Record) error
 	if saved != nil && !bytes.Equal(saved.Secret, r.meta.Secret) {
 		return refusef("the backup has another secret than %s, so it is of another installation with this name", r.Topics.Meta)
 	}
+	r.learnCounts(r.meta, records)
 	if err := r.requireMatchingConfig(r.meta); err != nil {
 		return err
 	}
@@ -93,9 +96,9 @@ func (r *Restoration) findLost(ctx context.Context, client *kgo.Client, topics k
 // it is: it must have the right number of partitions, and no records. A changelog must never have
 // had any.
 func (r *Restoration) checkEmpty(ctx context.Context, client *kgo.Client, topic kadm.TopicDetail) error {
-	if len(topic.Partitions) != r.meta.Partitions {
+	if len(topic.Partitions) != int(r.Partitions()) {
 		return refusef("%s was created again with %d partitions, and must have %d; "+
-			"save any records of yours in it, delete it, and run this again", topic.Topic, len(topic.Partitions), r.meta.Partitions)
+			"save any records of yours in it, delete it, and run this again", topic.Topic, len(topic.Partitions), r.Partitions())
 	}
 	isChangelog := topic.Topic == r.Topics.Changelog || topic.Topic == r.Topics.RelayChangelog
 	for partition := range r.Partitions() {
@@ -133,8 +136,15 @@ func (r *Restoration) CreateTopics(ctx context.Context) error {
 				return fmt.Errorf("set up %s: %w", spec.name, err)
 			}
 		}
+		r.newIDs = r.restoredIDs(metadata.Topics)
 		return nil
 	})
+}
+
+// NewTopicID returns the id that the commit will pin for a topic. Call it after [Restoration.CreateTopics].
+func (r *Restoration) NewTopicID(topic string) [16]byte {
+	restored := meta{TopicIDs: r.newIDs}
+	return restored.pinnedID(topic)
 }
 
 // setUpTopic applies a topic's settings. It fails with a retriable error until each partition has
@@ -155,13 +165,6 @@ func (r *Restoration) setUpTopic(ctx context.Context, client *kgo.Client, spec t
 // meta topic if that was lost, and pins the topics' new ids.
 func (r *Restoration) Commit(ctx context.Context) error {
 	return r.withClient(ctx, func(ctx context.Context, client *kgo.Client) error {
-		metadata, err := r.describe(ctx, kadm.NewClient(client))
-		if err != nil {
-			return err
-		}
-		if err := r.requireAllTopics(metadata); err != nil {
-			return err
-		}
 		var records []*kgo.Record
 		for _, saved := range r.savedMeta {
 			records = append(records, &kgo.Record{Topic: r.Topics.Meta, Key: saved.Key, Value: saved.Value})
@@ -175,8 +178,8 @@ func (r *Restoration) Commit(ctx context.Context) error {
 			restored.Began = r.began
 			records[0] = r.newMetaRecord(metaKeyPrefix, restored)
 		}
-		if ids := r.restoredIDs(metadata.Topics); !maps.Equal(ids, r.meta.TopicIDs) {
-			records = append(records, r.newMetaRecord(replacementKeyPrefix, replacement{Version: metaVersion, TopicIDs: ids}))
+		if !maps.Equal(r.newIDs, r.meta.TopicIDs) {
+			records = append(records, r.newMetaRecord(replacementKeyPrefix, replacement{Version: metaVersion, TopicIDs: r.newIDs}))
 		}
 		if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 			return fmt.Errorf("write %s: %w", r.Topics.Meta, err)

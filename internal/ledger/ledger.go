@@ -53,6 +53,13 @@ func (l *Ledger) UseOutbox(id [16]byte, now time.Time) {
 	l.summary.outbox = id
 }
 
+// ContinueIn makes a ledger that has had all of its outbox go on in another outbox, at the offset next.
+func (l *Ledger) ContinueIn(id [16]byte, next int64) {
+	l.summary.outbox = id
+	l.summary.next = next
+	l.hasChanges = true
+}
+
 // Next returns the outbox offset from which the ledger needs the effects.
 func (l *Ledger) Next() int64 { return l.summary.next }
 

@@ -1,11 +1,8 @@
 package backup
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/internal/relay"
@@ -31,7 +28,7 @@ func (r *restorer) continueOffsets(ctx context.Context) error {
 			if topic == r.Topics.Outbox {
 				next = max(next, r.LatestStart(partition), r.savedOutboxOffset(partition))
 			}
-			if err := r.skipTo(ctx, topic, partition, next); err != nil {
+			if err := r.writer.SkipTo(ctx, topic, partition, next); err != nil {
 				return err
 			}
 		}
@@ -66,35 +63,4 @@ func (r *restorer) nextOffsetIn(ctx context.Context, changelog string, partition
 		next = max(next, queue.Next)
 	}
 	return next, err
-}
-
-// skipTo makes an empty partition start at an offset. Kafka has no request for that, so skipTo fills
-// the partition with empty records up to the offset, and deletes them again.
-func (r *restorer) skipTo(ctx context.Context, topic string, partition int32, offset int64) error {
-	before, err := r.reader.bounds(ctx, topic, partition)
-	if err != nil || before.End >= offset {
-		return err
-	}
-	for range offset - before.End {
-		if err := r.write(ctx, &kgo.Record{Topic: topic, Partition: partition}); err != nil {
-			return err
-		}
-	}
-	if err := r.flush(ctx); err != nil {
-		return err
-	}
-	after, err := r.reader.bounds(ctx, topic, partition)
-	if err != nil {
-		return err
-	}
-	if before.Start != before.End || after.End != offset {
-		return fmt.Errorf("something else is writing to %s; stop it, save its records, delete the topic, and run this again", topic)
-	}
-	var upTo kadm.Offsets
-	upTo.AddOffset(topic, partition, offset, -1)
-	deleted, err := kadm.NewClient(r.client).DeleteRecords(ctx, upTo)
-	if err := cmp.Or(err, deleted.Error()); err != nil {
-		return fmt.Errorf("delete the records that %s was filled with: %w", topic, err)
-	}
-	return nil
 }

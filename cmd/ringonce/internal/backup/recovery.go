@@ -25,7 +25,7 @@ func (r *restorer) markRecovery(ctx context.Context) error {
 			}
 		}
 	}
-	return r.flush(ctx)
+	return r.writer.Flush(ctx)
 }
 
 // markProcessor writes a [callstate.Recovery] to the processor's changelog, and marks as published each
@@ -33,7 +33,7 @@ func (r *restorer) markRecovery(ctx context.Context) error {
 // the effects of the relay's deliveries.
 func (r *restorer) markProcessor(ctx context.Context, partition int32) error {
 	set := func(key, value []byte) error {
-		return r.write(ctx, &kgo.Record{Topic: r.Topics.Changelog, Partition: partition, Key: key, Value: value})
+		return r.writer.Write(ctx, &kgo.Record{Topic: r.Topics.Changelog, Partition: partition, Key: key, Value: value})
 	}
 	events, err := r.reader.bounds(ctx, r.Topics.Events, partition)
 	if err != nil {
@@ -84,7 +84,7 @@ func (r *restorer) markRelay(ctx context.Context, partition int32) error {
 	recovery := relay.Recovery{OutboxEnd: outbox.End, Time: r.began, MayRepeat: mayRepeat}
 	for key, value := range recovery.Entries() {
 		record := &kgo.Record{Topic: r.Topics.RelayChangelog, Partition: partition, Key: []byte(key), Value: value}
-		if err := r.write(ctx, record); err != nil {
+		if err := r.writer.Write(ctx, record); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -37,15 +36,12 @@ type LostTopic struct {
 type restorer struct {
 	*kafka.Restoration
 	cfg    *config.Config
-	client *kgo.Client
+	writer *Writer
 	reader topicReader
 	// path is empty, and head zero, if there is no backup.
 	path  string
 	head  header
 	began time.Time
-
-	// failure is the first error of a write. The client's goroutine sets it.
-	failure atomic.Pointer[error]
 }
 
 // Restore brings back the topics that are lost, and leaves the others alone. path names the backup.
@@ -64,16 +60,11 @@ func Restore(ctx context.Context, cfg *config.Config, path string) (Restored, er
 	if r.Restoration, err = cluster.PlanRestore(ctx, savedMeta, installed); err != nil || len(r.Lost) == 0 {
 		return Restored{}, err
 	}
-	r.client, err = cluster.Client(
-		kgo.RecordDeliveryTimeout(requestTimeout),
-		kgo.MaxBufferedRecords(100_000),
-		kgo.MaxBufferedBytes(4*cluster.MaxRecordBytes()),
-	)
-	if err != nil {
+	if r.writer, err = NewWriter(cluster); err != nil {
 		return Restored{}, err
 	}
-	defer r.client.Close()
-	r.reader = topicReader{cluster: r.Cluster, client: r.client}
+	defer r.writer.Close()
+	r.reader = r.writer.reader
 
 	steps := []func(context.Context) error{
 		r.awaitStopped,
@@ -126,7 +117,7 @@ func (r *restorer) awaitStopped(ctx context.Context) error {
 	deadline := time.Now().Add(2 * r.cfg.Kafka.SessionTimeout)
 	for _, role := range []string{kafka.Processor, kafka.Relay, kafka.Gateway} {
 		for {
-			members, err := r.Members(ctx, r.client, role)
+			members, err := r.Members(ctx, r.reader.client, role)
 			if err != nil {
 				return err
 			}
@@ -139,30 +130,6 @@ func (r *restorer) awaitStopped(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// write sends a record without waiting for it. [restorer.flush] reports whether all have been stored.
-func (r *restorer) write(ctx context.Context, record *kgo.Record) error {
-	r.client.Produce(ctx, record, r.noteFailure)
-	if err := r.failure.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
-func (r *restorer) noteFailure(record *kgo.Record, err error) {
-	if err != nil {
-		r.failure.CompareAndSwap(nil, new(fmt.Errorf("write to %s: %w", record.Topic, err)))
-	}
-}
-
-// flush waits for all writes, and returns the first error that any of them had.
-func (r *restorer) flush(ctx context.Context) error {
-	err := r.client.Flush(ctx)
-	if failure := r.failure.Load(); failure != nil {
-		return *failure
-	}
-	return err
 }
 
 // restoreChangelogs writes the backup's records of each lost changelog. A delivery that was unfinished
@@ -180,12 +147,12 @@ func (r *restorer) restoreChangelogs(ctx context.Context) error {
 				return err
 			}
 		}
-		return r.write(ctx, record)
+		return r.writer.Write(ctx, record)
 	})
 	if err != nil {
 		return err
 	}
-	return r.flush(ctx)
+	return r.writer.Flush(ctx)
 }
 
 // lateDestinations returns a warning about the destinations whose start in the outbox is not in the
