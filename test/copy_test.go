@@ -1,7 +1,6 @@
 package test
 
 import (
-	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -16,20 +15,6 @@ import (
 // copyFrom returns the arguments of a `topics copy` into this installation.
 func (in *installation) copyFrom(old *installation, flags ...string) []string {
 	return append([]string{"topics", "copy", "--from", old.configFile(), "--config", in.configFile()}, flags...)
-}
-
-// addPartitionWithCall adds a partition to the events topic by hand, and writes a call's end to it.
-func (in *installation) addPartitionWithCall(callSID string) {
-	in.t.Helper()
-	added, err := in.admin.CreatePartitions(in.t.Context(), 1, in.topic("events"))
-	require.NoError(in.t, errors.Join(err, added.Error()))
-	eventually(in.t, "the new partition takes a record", func() bool {
-		stray := record(callSID, nativeEnd(callSID, 42))
-		stray.Topic = in.topic("events")
-		stray.Partition = partitions
-		in.client.ForceMetadataRefresh()
-		return in.client.ProduceSync(in.t.Context(), stray).FirstErr() == nil
-	})
 }
 
 // The steps are those of "Copy only the events" in docs/guides/move-to-another-cluster.md.
@@ -48,7 +33,7 @@ func TestG2_G3_CopyingTheEventsToANewInstallationBillsEachCallOnce(t *testing.T)
 
 	processor.stop()
 	gateway.send(wholeCall("unread")...)
-	old.addPartitionWithCall("stray")
+	old.addPartitionsByHand("events", partitions+1, record("stray", nativeEnd("stray", 42)))
 	requireFails(t, "copy with --settled", copyTo()...)
 	assert.Equal(t, "copied 8 events\n", ringonce(t, copyTo("--settled")...).stdout)
 	learner := fresh.run("processor")
@@ -142,9 +127,7 @@ func TestG2_G13_AMoveWithTheStateKeepsIDsCorrectionsUsageAndOperations(t *testin
 	require.Equal(t, "200 succeeded bk_1", gateway.agent("book").start("k", dinner).brief())
 	billing.awaitCharges(6)
 	relay.awaitQuiet()
-	for partition, end := range old.ends("events") {
-		old.deleteUpTo("events", partition, end)
-	}
+	old.dropEvents()
 	requireFails(t, "processors are running", move...)
 	relay.stop()
 	gateway.send(completed("waiting", 0, 5))
@@ -159,7 +142,7 @@ func TestG2_G13_AMoveWithTheStateKeepsIDsCorrectionsUsageAndOperations(t *testin
 	billing.acceptAll()
 
 	gateway.send(wholeCall("unread")...)
-	old.addPartitionWithCall("stray")
+	old.addPartitionsByHand("events", partitions+1, record("stray", nativeEnd("stray", 42)))
 	assert.Equal(t, "copied the secret, the state and 5 events\n", ringonce(t, move...).stdout)
 	p := moved.run(everyRole)
 	gateway.send(open[2])

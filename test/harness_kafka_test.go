@@ -88,6 +88,10 @@ func (in *installation) ends(topic string) map[int32]int64 {
 func (in *installation) read(topic string) []*kgo.Record {
 	in.t.Helper()
 	unread := in.ends(topic)
+	starts, err := in.admin.ListStartOffsets(in.t.Context(), in.topic(topic))
+	require.NoError(in.t, err)
+	// A partition whose records have all been deleted has nothing to wait for.
+	maps.DeleteFunc(unread, func(partition int32, end int64) bool { return starts[in.topic(topic)][partition].Offset >= end })
 	client, err := kgo.NewClient(
 		kgo.SeedBrokers(in.brokers...),
 		kgo.ConsumeTopics(in.topic(topic)),

@@ -34,6 +34,18 @@ func readHistory(store stateStore) (partitioning.History, error) {
 	if err != nil || value == nil {
 		return nil, err
 	}
+	return decodeHistory(value)
+}
+
+// HistoryIn returns the history in a record of the changelog, or nil if the record has none.
+func HistoryIn(key, value []byte) (partitioning.History, error) {
+	if len(key) != 1 || key[0] != historyKey || value == nil {
+		return nil, nil
+	}
+	return decodeHistory(value)
+}
+
+func decodeHistory(value []byte) (partitioning.History, error) {
 	r := wire.NewReader("the history of partition counts", formatVersion, value)
 	history := make(partitioning.History, r.Count())
 	for i := range history {

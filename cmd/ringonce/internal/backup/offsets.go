@@ -36,9 +36,10 @@ func (r *restorer) continueOffsets(ctx context.Context) error {
 	return nil
 }
 
-// savedOutboxOffset returns where the outbox ended when the backup was taken, or 0 without a backup.
+// savedOutboxOffset returns where the outbox ended when the backup was taken. It returns 0 without a
+// backup, and for a partition that is newer than the backup.
 func (r *restorer) savedOutboxOffset(partition int32) int64 {
-	if r.path == "" {
+	if int(partition) >= len(r.head.OutboxOffsets) {
 		return 0
 	}
 	return r.head.OutboxOffsets[partition]

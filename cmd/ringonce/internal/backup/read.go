@@ -22,15 +22,15 @@ type topicReader struct {
 }
 
 // committedEnds returns the last stable offset of each partition: no transaction is open before it.
-func (r topicReader) committedEnds(ctx context.Context, topic string) ([]int64, error) {
+func (r topicReader) committedEnds(ctx context.Context, topic string, partitions int32) ([]int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	ends, err := kadm.NewClient(r.client).ListCommittedOffsets(ctx, topic)
 	if err := cmp.Or(err, ends.Error()); err != nil {
 		return nil, fmt.Errorf("list the offsets of %s: %w", topic, err)
 	}
-	offsets := make([]int64, r.cluster.Partitions())
-	for partition := range r.cluster.Partitions() {
+	offsets := make([]int64, partitions)
+	for partition := range partitions {
 		offsets[partition] = ends[topic][partition].Offset
 	}
 	return offsets, nil

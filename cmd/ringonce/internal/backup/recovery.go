@@ -8,6 +8,7 @@ import (
 
 	"github.com/ringonce/ringonce/internal/callstate"
 	"github.com/ringonce/ringonce/internal/event"
+	"github.com/ringonce/ringonce/internal/kafka"
 	"github.com/ringonce/ringonce/internal/relay"
 )
 
@@ -31,16 +32,31 @@ func (r *restorer) markRecovery(ctx context.Context) error {
 // markProcessor writes a [callstate.Recovery] to the processor's changelog, and marks as published each
 // effect that the outbox has got since the backup. If the outbox has lost some of those, it also marks
 // the effects of the relay's deliveries.
+//
+// After a growth, the restored processors may start a call on another partition of its path than at first.
+// So each mark goes to every partition on which its call could start.
 func (r *restorer) markProcessor(ctx context.Context, partition int32) error {
-	set := func(key, value []byte) error {
-		return r.writer.Write(ctx, &kgo.Record{Topic: r.Topics.Changelog, Partition: partition, Key: key, Value: value})
+	history := r.Counts().All
+	set := func(partitions []int32, key, value []byte) error {
+		for _, to := range partitions {
+			record := &kgo.Record{Topic: r.Topics.Changelog, Partition: to, Key: key, Value: value}
+			if err := r.writer.Write(ctx, record); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	markPublished := func(partitions []int32, id event.PackedEffectID) error {
+		key, value := callstate.PublishedEntry(id)
+		return set(partitions, key, value)
 	}
 	events, err := r.reader.bounds(ctx, r.Topics.Events, partition)
 	if err != nil {
 		return err
 	}
 	recovery := callstate.Recovery{EventsEnd: events.End, Expires: r.began.Add(r.cfg.Dedup.Window)}
-	if err := set(recovery.Entry()); err != nil {
+	key, value := recovery.Entry()
+	if err := set([]int32{partition}, key, value); err != nil {
 		return err
 	}
 	outbox, err := r.reader.bounds(ctx, r.Topics.Outbox, partition)
@@ -52,17 +68,18 @@ func (r *restorer) markProcessor(ctx context.Context, partition int32) error {
 		if !isEffect {
 			return nil
 		}
-		return set(callstate.PublishedEntry(id))
+		return markPublished(kafka.PathOf(record.Key, history), id)
 	})
 	if err != nil || r.hasEffectsSinceBackup(partition, outbox.Start) {
 		return err
 	}
+	relatives := relativesOf(history, partition) // A delivery does not have its call's id.
 	return r.reader.readFrom(ctx, r.Topics.RelayChangelog, partition, 0, func(record *kgo.Record) error {
 		stored, err := relay.ReadState(record.Key, record.Value, map[string]*relay.Queue{})
 		if err != nil || stored == nil || stored.Delivery == nil || stored.Offset < r.savedOutboxOffset(partition) {
 			return err
 		}
-		return set(callstate.PublishedEntry(stored.Delivery.Effect))
+		return markPublished(relatives, stored.Delivery.Effect)
 	})
 }
 
@@ -79,8 +96,10 @@ func (r *restorer) markRelay(ctx context.Context, partition int32) error {
 	if err != nil {
 		return err
 	}
-	// A restored processor may publish again an effect that the outbox has lost.
-	mayRepeat := r.isLost(r.Topics.Changelog) && !r.hasEffectsSinceBackup(partition, outbox.Start)
+	mayRepeat, err := r.mayRepublishIn(ctx, partition)
+	if err != nil {
+		return err
+	}
 	recovery := relay.Recovery{OutboxEnd: outbox.End, Time: r.began, MayRepeat: mayRepeat}
 	for key, value := range recovery.Entries() {
 		record := &kgo.Record{Topic: r.Topics.RelayChangelog, Partition: partition, Key: []byte(key), Value: value}
@@ -89,4 +108,19 @@ func (r *restorer) markRelay(ctx context.Context, partition int32) error {
 		}
 	}
 	return nil
+}
+
+// mayRepublishIn reports whether a restored processor may publish again, in a partition, an effect that the
+// outbox has lost. After a growth, that effect may have been in another partition of its call's path.
+func (r *restorer) mayRepublishIn(ctx context.Context, partition int32) (bool, error) {
+	if !r.isLost(r.Topics.Changelog) {
+		return false, nil
+	}
+	for _, relative := range relativesOf(r.Counts().All, partition) {
+		outbox, err := r.reader.bounds(ctx, r.Topics.Outbox, relative)
+		if err != nil || !r.hasEffectsSinceBackup(relative, outbox.Start) {
+			return true, err
+		}
+	}
+	return false, nil
 }

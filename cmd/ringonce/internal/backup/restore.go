@@ -56,21 +56,25 @@ func Restore(ctx context.Context, cfg *config.Config, path string) (Restored, er
 	if err != nil {
 		return Restored{}, err
 	}
-	installed := cmp.Or(r.head.Began, r.head.Time)
-	if r.Restoration, err = cluster.PlanRestore(ctx, savedMeta, installed); err != nil || len(r.Lost) == 0 {
-		return Restored{}, err
-	}
 	if r.writer, err = NewWriter(cluster); err != nil {
 		return Restored{}, err
 	}
 	defer r.writer.Close()
 	r.reader = r.writer.reader
+	if savedMeta, err = r.addLaterGrowths(ctx, savedMeta); err != nil {
+		return Restored{}, err
+	}
+	installed := cmp.Or(r.head.Began, r.head.Time)
+	if r.Restoration, err = cluster.PlanRestore(ctx, savedMeta, installed); err != nil || len(r.Lost) == 0 {
+		return Restored{}, err
+	}
 
 	steps := []func(context.Context) error{
 		r.awaitStopped,
 		r.CreateTopics,
 		r.restoreChangelogs,
 		r.continueOffsets,
+		r.restoreAdoptions,
 		r.markRecovery,
 		r.Commit,
 	}
@@ -174,7 +178,7 @@ func (r *restorer) consequenceOf(topic string) string {
 	}
 	switch topic {
 	case r.Topics.Meta:
-		return "The secret is back." + r.lateDestinations()
+		return "The secret is back." + r.describeGrowths() + r.lateDestinations()
 	case r.Topics.Dead:
 		return "Its records are gone. The dead letters themselves are in the state, and `dead list` still shows them."
 	case r.Topics.Events:

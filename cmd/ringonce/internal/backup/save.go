@@ -24,9 +24,10 @@ func Save(ctx context.Context, cluster *kafka.Cluster, path string) (records int
 	}
 	defer client.Close()
 	reader := topicReader{cluster: cluster, client: client}
+	counts := installation.Counts()
 
 	// The offsets come first, so that the state which is read afterwards knows of the effects before them.
-	offsets, err := reader.committedEnds(ctx, cluster.Topics.Outbox)
+	offsets, err := reader.committedEnds(ctx, cluster.Topics.Outbox, counts.All.Last())
 	if err != nil {
 		return 0, err
 	}
@@ -46,15 +47,32 @@ func Save(ctx context.Context, cluster *kafka.Cluster, path string) (records int
 			return err
 		}
 		for _, topic := range []string{cluster.Topics.RelayChangelog, cluster.Topics.Changelog} {
-			for partition := range installation.Partitions() {
+			// A partition is read before its ancestors. Its state relies on their having adopted its count, so
+			// theirs must not be the older.
+			for partition := counts.All.Last() - 1; partition >= 0; partition-- {
 				if err := saveChangelog(ctx, reader, topic, partition, addAndCount); err != nil {
 					return err
 				}
 			}
 		}
-		return nil
+		return requireSameCounts(ctx, reader, counts)
 	})
 	return records, err
+}
+
+// requireSameCounts fails if a growth has taken a step since the counts were read. The backup could then
+// lack partitions, or have states that are ahead of its meta topic.
+func requireSameCounts(ctx context.Context, reader topicReader, before kafka.Counts) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	after, err := reader.cluster.ReadCounts(ctx, reader.client)
+	if err != nil {
+		return err
+	}
+	if after.All.Extends(before.All) || after.Open.Extends(before.Open) {
+		return fmt.Errorf("the installation has grown to %d partitions meanwhile; run this again", after.All.Last())
+	}
+	return nil
 }
 
 // saveChangelog saves a state that the partition really had, so what it saves ends with a whole batch.
