@@ -110,11 +110,11 @@ func entriesOf(records []*kgo.Record) (entries []*ledger.Entry) {
 }
 
 func (b *outboxBacklog) bounds(ctx context.Context) (kafka.Bounds, error) {
-	client, err := b.cluster.Client()
+	client, release, err := b.cluster.SharedClient()
 	if err != nil {
 		return kafka.Bounds{}, err
 	}
-	defer client.Close()
+	defer release()
 	return kafka.BoundsOf(ctx, client, b.cluster.Topics.Outbox, b.partition)
 }
 

@@ -99,6 +99,21 @@ func TestG7_ACommitWhoseAnswerIsLostOnce(t *testing.T) {
 	s.requireWhole()
 }
 
+func TestG7_ABatchWhoseAnswerIsLostIsWrittenOnceInTheSameTransaction(t *testing.T) {
+	in := newInstallation(t)
+	proxy, throughProxy := in.startProxy()
+	p := in.run("processor", throughProxy)
+	want := in.endCalls(1, 1)
+	in.settle()
+	proxy.next(kmsg.Produce, cutAnswer)
+	in.produce(record("CA1", nativeEnd("CA1", 42)), record("CA2", nativeEnd("CA2", 42)))
+	proxy.awaitFault()
+	want["CA2"] = want["CA1"]
+	assert.Equal(t, want, in.effects())
+	assert.Equal(t, usageOf42Seconds(2), p.totalThatAddsUp(allDays...).usageFigures)
+	assert.Empty(t, p.logged("partition starts over"))
+}
+
 func TestG7_ACommitWhoseOutcomeIsNeverLearnt(t *testing.T) {
 	t.Parallel()
 	for name, f := range map[string]action{"it happened": cutAnswer, "it did not": cut} {

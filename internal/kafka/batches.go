@@ -7,7 +7,10 @@ const (
 	batchLengthAt     = 8
 	batchLengthEnd    = 12 // the length counts the bytes from here on
 	batchMagicAt      = 16
+	batchChecksumAt   = 17
+	batchChecksumEnd  = 21 // the checksum covers the bytes from here on
 	lastOffsetDeltaAt = 23
+	batchHeaderBytes  = 61
 )
 
 // wholeBatches returns the length of the fewest leading batches that together have at least minBytes,

@@ -1,5 +1,5 @@
-// Package kafka is ringonce's access to Kafka: connecting, creating and checking the topics, reading
-// partitions, and finding the members of each role's consumer group.
+// Package kafka is ringonce's access to Kafka: connecting, creating and checking the topics, reading and
+// writing partitions, and finding the members of each role's consumer group.
 //
 // A [Cluster] is only the configuration of a connection. An [Installation] is a cluster on which
 // the topics and the meta record have been found. The meta record holds the secret from which every
@@ -23,8 +23,8 @@ import (
 	"github.com/ringonce/ringonce/internal/partitioning"
 )
 
-// Cluster makes Kafka clients for one installation. It holds no connection itself, and is safe for
-// concurrent use.
+// Cluster makes Kafka clients for one installation. It holds connections only while it has readers or
+// writers, and is safe for concurrent use.
 type Cluster struct {
 	Topics Topics
 	cfg    *config.Config
@@ -35,6 +35,7 @@ type Cluster struct {
 	// failures is written by all those readers.
 	failures *fetchFailures
 	counts   *knownCounts
+	shared   *sharedClient
 }
 
 // New returns the Cluster that a configuration describes. It reads kafka.tls.ca_file, but does not
@@ -42,6 +43,7 @@ type Cluster struct {
 func New(cfg *config.Config) (*Cluster, error) {
 	c := &Cluster{Topics: topicsOf(cfg.Name), cfg: cfg, decoded: newDecodeBudget(memory.Budget(cfg.Memory))}
 	c.failures = newFetchFailures()
+	c.shared = &sharedClient{}
 	configured := countsOf(int32(cfg.Kafka.Partitions))
 	c.counts = &knownCounts{}
 	c.counts.latest.Store(&configured)

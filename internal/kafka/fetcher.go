@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -44,18 +46,18 @@ var errTopicReplaced = errors.New("it was deleted and created again")
 // fetcher sends the fetch requests for one partition. It keeps the latest response compressed, and
 // decodes it a part at a time. Only the goroutine of its [Reader] calls its methods.
 type fetcher struct {
-	client    *kgo.Client
+	clients   partitionClients
 	topic     string
 	partition int32
 	pace      Pace
-	// maxBytes is the size of an ordinary fetch.
-	maxBytes     int32
+	// maxBytes returns the size of an ordinary fetch.
+	maxBytes     func() int32
 	decompressor kgo.Decompressor
 	failures     *fetchFailures
 
-	// topicID is zero until a lookup gives an id, and must then stay the same. Some brokers give none.
-	topicID kadm.TopicID
-	leader  kadm.PartitionDetail
+	location
+	// brokers has the node of each seed of the fetcher's own client.
+	brokers kadm.BrokerDetails
 	// leaderFoundAt is when the leader was looked up. The zero time forces another lookup.
 	leaderFoundAt time.Time
 	nearest       nearestReplica
@@ -70,26 +72,31 @@ type fetcher struct {
 }
 
 func (c *Cluster) newFetcher(topic string, partition int32, from Position, pace Pace) (*fetcher, error) {
-	client, err := c.Client()
+	clients, err := c.newPartitionClients()
 	if err != nil {
 		return nil, err
 	}
 	pace.Bytes = cmp.Or(pace.Bytes, 1)
 	pace.Wait = cmp.Or(pace.Wait, defaultFetchWait)
-	share := memory.Budget(c.cfg.Memory).Fetched() / int64(c.cfg.Kafka.Partitions)
 	return &fetcher{
-		client:       client,
+		clients:      clients,
 		topic:        topic,
 		partition:    partition,
 		pace:         pace,
-		maxBytes:     int32(min(max(share, minFetchBytes), maxFetchBytes)),
+		maxBytes:     c.fetchBytes,
 		decompressor: kgo.DefaultDecompressor(),
 		failures:     c.failures,
 		nearest:      nearestReplica{rack: c.cfg.Kafka.Rack, node: noReplica},
-		leader:       kadm.PartitionDetail{LeaderEpoch: NoEpoch},
+		location:     location{epoch: NoEpoch},
 		next:         from.Offset,
 		lastEpoch:    from.Epoch,
 	}, nil
+}
+
+// fetchBytes is a partition's share of the memory for fetches. It shrinks when the partitions grow.
+func (c *Cluster) fetchBytes() int32 {
+	share := memory.Budget(c.cfg.Memory).Fetched() / int64(c.Partitions())
+	return int32(min(max(share, minFetchBytes), maxFetchBytes))
 }
 
 func (f *fetcher) hasBacklog() bool { return f.fetched.LastStableOffset-f.next > backlogOffsets }
@@ -133,40 +140,57 @@ func (f *fetcher) findLeaderAndFetch(ctx context.Context) error {
 			return err
 		}
 	}
-	return f.fetch(ctx, f.maxBytes)
+	return f.fetch(ctx, f.maxBytes())
 }
 
 // findLeader looks up the partition's leader. It fails if the topic's id has changed, or if a new
 // leader's log was truncated, because the fetcher's offset means nothing in another log.
 func (f *fetcher) findLeader(ctx context.Context) error {
-	topics, err := kadm.NewClient(f.client).ListTopics(ctx, f.topic)
-	if refused, ok := errors.AsType[*kadm.AuthError](err); ok {
-		return refused.Err
-	}
-	topic := topics[f.topic]
-	leader, exists := topic.Partitions[f.partition]
-	if err := errors.Join(err, topic.Err, leader.Err); err != nil {
+	metadata, err := f.clients.describeTopic(ctx, f.topic)
+	if err != nil {
 		return err
 	}
-	if !exists {
-		return kerr.UnknownTopicOrPartition
-	}
-	f.topicID = cmp.Or(f.topicID, topic.ID)
-	if topic.ID != (kadm.TopicID{}) && topic.ID != f.topicID {
-		return errTopicReplaced
-	}
-	if err := f.checkNewLeader(ctx, leader.Leader, leader.LeaderEpoch); err != nil {
+	found, err := f.updated(metadata.Topics[f.topic], f.partition)
+	if err != nil {
 		return err
 	}
-	f.leader = leader
+	if err := f.checkNewLeader(ctx, found.leader, found.epoch); err != nil {
+		return err
+	}
+	if err := f.useBrokers(metadata.Brokers); err != nil {
+		return err
+	}
+	f.location = found
 	f.nearest.node = noReplica
 	f.leaderFoundAt = time.Now()
 	return nil
 }
 
+// useBrokers makes the brokers the seeds of the fetcher's own client. That client then needs no
+// connection to find them, and has only the one that it fetches on.
+func (f *fetcher) useBrokers(brokers kadm.BrokerDetails) error {
+	isSame := func(a, b kadm.BrokerDetail) bool { return a.NodeID == b.NodeID && a.Host == b.Host && a.Port == b.Port }
+	if slices.EqualFunc(brokers, f.brokers, isSame) {
+		return nil
+	}
+	var addresses []string
+	for _, broker := range brokers {
+		addresses = append(addresses, net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))))
+	}
+	if err := f.clients.own.UpdateSeedBrokers(addresses...); err != nil {
+		return err
+	}
+	f.brokers = brokers
+	return nil
+}
+
 // fetchFrom sends one request to a broker, and keeps the whole batches of its response.
 func (f *fetcher) fetchFrom(ctx context.Context, node, maxBytes int32) error {
-	answer, err := f.client.Broker(int(node)).Request(ctx, f.newRequest(maxBytes))
+	seed := slices.IndexFunc(f.brokers, func(broker kadm.BrokerDetail) bool { return broker.NodeID == node })
+	if seed < 0 {
+		return kerr.LeaderNotAvailable
+	}
+	answer, err := f.clients.own.SeedBrokers()[seed].Request(ctx, f.newRequest(maxBytes))
 	if err != nil {
 		return err
 	}
@@ -194,7 +218,7 @@ func (f *fetcher) fetchFrom(ctx context.Context, node, maxBytes int32) error {
 func (f *fetcher) newRequest(maxBytes int32) kmsg.Request {
 	wanted := kmsg.NewFetchRequestTopicPartition()
 	wanted.Partition = f.partition
-	wanted.CurrentLeaderEpoch = f.leader.LeaderEpoch
+	wanted.CurrentLeaderEpoch = f.epoch
 	wanted.FetchOffset = f.next
 	wanted.PartitionMaxBytes = maxBytes
 

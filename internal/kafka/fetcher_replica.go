@@ -37,7 +37,7 @@ func (n *nearestReplica) rackToName() string {
 // error, because only the leader can say that an offset is outside the log.
 func (f *fetcher) fetch(ctx context.Context, maxBytes int32) error {
 	if f.nearest.node == noReplica {
-		return f.fetchFrom(ctx, f.leader.Leader, maxBytes)
+		return f.fetchFrom(ctx, f.leader, maxBytes)
 	}
 	err := f.fetchFrom(ctx, f.nearest.node, maxBytes)
 	if err != nil && ctx.Err() == nil {

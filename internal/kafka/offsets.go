@@ -65,6 +65,11 @@ func listOffset(ctx context.Context, client *kgo.Client, topic string, partition
 	wanted.Timestamp = timestamp
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{wanted}}}
+	if timestamp < 0 {
+		// Only a search by time can wait for tiered storage. franz-go would wait that much longer before it
+		// drops a connection that has gone silent.
+		request.TimeoutMillis = 0
+	}
 	response, err := request.RequestWith(ctx, client)
 	if err != nil {
 		return 0, fmt.Errorf("list the offsets of %s: %w", topic, err)

@@ -175,7 +175,7 @@ func (r *Reader) Unread(records []*kgo.Record) { r.unread = records }
 // Close drops the reader's connections and releases its part of the budget. It may be called again.
 func (r *Reader) Close() {
 	r.stop()
-	r.fetcher.client.Close()
+	r.fetcher.clients.close()
 	<-r.stopped
 	r.reserved.release()
 }

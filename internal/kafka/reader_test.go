@@ -116,7 +116,7 @@ func TestReadersWaitForTheMemoryBudgetAndGiveItBack(t *testing.T) {
 func TestStalledReadersKeepTheBudgetFromNoOtherAndMakePollsSmaller(t *testing.T) {
 	const partitions = pollsAtOnce + 3
 	c, client := newTopic(t, partitions, kgo.ProducerLinger(0))
-	c.cfg.Kafka.Partitions = partitions // which makes each fetch as large as it can be
+	c.counts.learn(countsOf(partitions), 1) // which makes each fetch as large as it can be
 	var readers []*Reader
 	for partition := range int32(partitions) {
 		for range 40 {

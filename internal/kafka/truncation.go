@@ -54,14 +54,14 @@ func CheckPosition(ctx context.Context, client *kgo.Client, topic string, partit
 // checkNewLeader is [CheckPosition] for a leader that the fetcher has not read from. Fetches name that
 // leader's epoch, so they fail once there is yet another leader, which is then checked in turn.
 func (f *fetcher) checkNewLeader(ctx context.Context, node, epoch int32) error {
-	if epoch == f.leader.LeaderEpoch || epoch == NoEpoch {
+	if epoch == f.epoch || epoch == NoEpoch {
 		return nil
 	}
 	question := epochQuestion{topic: f.topic, partition: f.partition, epoch: f.lastEpoch, currentEpoch: epoch}
 	if f.lastEpoch == NoEpoch {
-		question.epoch = f.leader.LeaderEpoch // No record before the fetcher's offset is newer than the former leader.
+		question.epoch = f.epoch // No record before the fetcher's offset is newer than the former leader.
 	}
-	return question.check(ctx, f.client.Broker(int(node)), Position{Offset: f.next, Epoch: f.lastEpoch})
+	return question.check(ctx, f.clients.shared.Broker(int(node)), Position{Offset: f.next, Epoch: f.lastEpoch})
 }
 
 // epochQuestion asks where an epoch ends in a partition's log.

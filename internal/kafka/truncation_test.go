@@ -86,8 +86,8 @@ func TestAbortedRecordsOfALaterEpochDoNotLookLikeATruncation(t *testing.T) {
 
 	f, err := c.newFetcher(testTopic, 0, At(0), Pace{})
 	require.NoError(t, err)
-	defer f.client.Close()
-	f.maxBytes = 1 // Each fetch has one batch, so the second ends before the abort marker.
+	defer f.clients.close()
+	f.maxBytes = func() int32 { return 1 } // Each fetch has one batch, so the second ends before the abort marker.
 	for range 2 {
 		require.NoError(t, f.fill(t.Context()))
 		_, _, err = f.decode(maxPollBytes)

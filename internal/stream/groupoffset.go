@@ -21,15 +21,11 @@ import (
 // With [ownership.NoOffset] the group still gets the transaction's marker, which commits any offset
 // that hangs there. That is always safe, since the group's offset can cause no skip.
 func (p *producer) addGroupOffset(ctx context.Context, offset int64) error {
-	id, epoch, err := p.client.ProducerID(ctx) // The epoch can rise with each transaction.
-	if err != nil {
-		return err
-	}
 	if offset == ownership.NoOffset {
-		return p.addGroup(ctx, id, epoch)
+		return p.addGroup(ctx)
 	}
 	if !p.cluster.TransactionsV2 {
-		if err := p.addGroup(ctx, id, epoch); err != nil {
+		if err := p.addGroup(ctx); err != nil {
 			return err
 		}
 	}
@@ -41,15 +37,15 @@ func (p *producer) addGroupOffset(ctx context.Context, offset int64) error {
 	partition.Metadata = &p.offsetMark
 	request := kmsg.NewPtrTxnOffsetCommitRequest()
 	request.TransactionalID = p.transactionalID
-	request.ProducerID = id
-	request.ProducerEpoch = epoch
+	request.ProducerID = p.id.ID
+	request.ProducerEpoch = p.id.Epoch
 	request.Group = p.group
 	request.Topics = []kmsg.TxnOffsetCommitRequestTopic{{
 		Topic:      p.role.Input,
 		Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{partition},
 	}}
 	return retryWhileBusy(ctx, func() error {
-		response, err := request.RequestWith(ctx, p.client)
+		response, err := request.RequestWith(ctx, p.writer.Own())
 		if err != nil {
 			return err
 		}
@@ -61,14 +57,14 @@ func (p *producer) addGroupOffset(ctx context.Context, offset int64) error {
 }
 
 // addGroup makes the open transaction's marker reach the group.
-func (p *producer) addGroup(ctx context.Context, id int64, epoch int16) error {
+func (p *producer) addGroup(ctx context.Context) error {
 	request := kmsg.NewPtrAddOffsetsToTxnRequest()
 	request.TransactionalID = p.transactionalID
-	request.ProducerID = id
-	request.ProducerEpoch = epoch
+	request.ProducerID = p.id.ID
+	request.ProducerEpoch = p.id.Epoch
 	request.Group = p.group
 	return retryWhileBusy(ctx, func() error {
-		response, err := request.RequestWith(ctx, p.client)
+		response, err := request.RequestWith(ctx, p.writer.Own())
 		if err != nil {
 			return err
 		}
@@ -89,7 +85,7 @@ func (p *producer) fetchGroupOffset(ctx context.Context) (offset kafka.Position,
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.RequireStable = true
 	request.Groups = []kmsg.OffsetFetchRequestGroup{group}
-	response, err := request.RequestWith(ctx, p.client)
+	response, err := request.RequestWith(ctx, p.writer.Shared())
 	if err != nil {
 		return offset, false, fmt.Errorf("fetch the group's offset: %w", err)
 	}

@@ -8,8 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // hangingTransactions ends the transactions that Kafka has left open for one partition's producers.
@@ -74,7 +72,7 @@ func (h *hangingTransactions) prepare(ctx context.Context, p *producer) error {
 		if h.last != nil {
 			return nil
 		}
-		described, err := kadm.NewClient(p.client).DescribeTransactions(ctx, p.transactionalID)
+		described, err := kadm.NewClient(p.writer.Own()).DescribeTransactions(ctx, p.transactionalID)
 		last := described[p.transactionalID]
 		err = errors.Join(err, last.Err)
 		if err != nil && !errors.Is(err, kerr.TransactionalIDNotFound) {
@@ -88,7 +86,7 @@ func (h *hangingTransactions) prepare(ctx context.Context, p *producer) error {
 // end comes after the fencing, so any transaction that is still open has lost its marker. It returns
 // nil only if nothing hangs. Ending a transaction uses the producer up, so even that is an error, and
 // the owner starts over.
-func (h *hangingTransactions) end(ctx context.Context, p *producer, id int64, epoch int16) error {
+func (h *hangingTransactions) end(ctx context.Context, p *producer) error {
 	if !p.cluster.DescribesTransactions {
 		return nil
 	}
@@ -105,7 +103,7 @@ func (h *hangingTransactions) end(ctx context.Context, p *producer, id int64, ep
 	var toCommit, toAbort kadm.TopicsSet
 	for _, open := range append(producers, inputProducers...) {
 		// A transaction at this epoch or later is a successor's, and this producer is the fenced one.
-		if open.ProducerID != id || open.CurrentTxnStartOffset < 0 || open.ProducerEpoch >= epoch {
+		if open.ProducerID != p.id.ID || open.CurrentTxnStartOffset < 0 || open.ProducerEpoch >= p.id.Epoch {
 			continue
 		}
 		outcome := h.last.outcomeOf(open.ProducerEpoch, p.cluster.TransactionsV2)
@@ -130,7 +128,7 @@ func (h *hangingTransactions) end(ctx context.Context, p *producer, id int64, ep
 		h.last = nil
 		return nil
 	}
-	if err := p.writeMarkers(ctx, id, epoch, partitions, outcome); err != nil {
+	if err := p.writeMarkers(ctx, partitions, outcome); err != nil {
 		return fmt.Errorf("end a transaction that hangs in %v: %w", partitions.Topics(), err)
 	}
 	return fmt.Errorf("a transaction that Kafka had left open was ended: %s in %v", outcome, partitions.Topics())
@@ -138,18 +136,12 @@ func (h *hangingTransactions) end(ctx context.Context, p *producer, id int64, ep
 
 var errLostMarker = errors.New("the brokers have lost a marker of an earlier transaction")
 
-// checkNothingHangs returns an error if an earlier transaction hangs in a partition that the records
+// checkNothingHangs returns an error if an earlier transaction hangs in a partition that new records
 // are for. If the records were written behind it and then aborted, their marker would abort that
 // transaction too, although it has committed. After the error the owner starts over, and so ends it.
-func (p *producer) checkNothingHangs(ctx context.Context, records []*kgo.Record) error {
+func (p *producer) checkNothingHangs(ctx context.Context, partitions kadm.TopicsSet) error {
 	if !p.cluster.DescribesTransactions || p.committedAt.IsZero() {
 		return nil // Before the first commit, [hangingTransactions.end] has just looked.
-	}
-	var partitions kadm.TopicsSet
-	for i, record := range records {
-		if i == 0 || record.Topic != records[i-1].Topic || record.Partition != records[i-1].Partition {
-			partitions.Add(record.Topic, record.Partition)
-		}
 	}
 	return retryWhileBusy(ctx, func() error {
 		isOpen, err := p.hasOpenTransaction(ctx, partitions)
@@ -174,13 +166,9 @@ func (p *producer) checkNothingHangs(ctx context.Context, records []*kgo.Record)
 
 // hasOpenTransaction reports whether any of the partitions has records of this producer without a marker.
 func (p *producer) hasOpenTransaction(ctx context.Context, partitions kadm.TopicsSet) (bool, error) {
-	id, _, err := p.client.ProducerID(ctx)
-	if err != nil {
-		return false, err
-	}
 	producers, err := p.describeProducers(ctx, partitions)
 	isOwnAndOpen := func(other kadm.DescribedProducer) bool {
-		return other.ProducerID == id && other.CurrentTxnStartOffset >= 0
+		return other.ProducerID == p.id.ID && other.CurrentTxnStartOffset >= 0
 	}
 	return slices.ContainsFunc(producers, isOwnAndOpen), err
 }
@@ -198,7 +186,7 @@ func (p *producer) ownPartitions() kadm.TopicsSet {
 // describeProducers asks the partitions' leaders which producers have written there. Together with an
 // error, it returns what the other leaders have told.
 func (p *producer) describeProducers(ctx context.Context, partitions kadm.TopicsSet) ([]kadm.DescribedProducer, error) {
-	described, err := kadm.NewClient(p.client).DescribeProducers(ctx, partitions)
+	described, err := kadm.NewClient(p.writer.Shared()).DescribeProducers(ctx, partitions)
 	if shards, ok := errors.AsType[*kadm.ShardErrors](err); ok {
 		err = shards.Errs[0].Err
 	}
@@ -211,42 +199,9 @@ func (p *producer) describeProducers(ctx context.Context, partitions kadm.Topics
 
 // writeMarkers has Kafka write a transaction marker to each partition, by ending a transaction that
 // has those partitions and no records. Unlike writing markers directly, that needs no cluster rights.
-func (p *producer) writeMarkers(
-	ctx context.Context, id int64, epoch int16, partitions kadm.TopicsSet, outcome transactionOutcome,
-) error {
-	add := kmsg.NewPtrAddPartitionsToTxnRequest()
-	add.TransactionalID = p.transactionalID
-	add.ProducerID = id
-	add.ProducerEpoch = epoch
-	for _, topic := range partitions.Sorted() {
-		add.Topics = append(add.Topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: topic.Topic, Partitions: topic.Partitions})
-	}
-	err := retryWhileBusy(ctx, func() error {
-		response, err := add.RequestWith(ctx, p.client)
-		if err != nil {
-			return err
-		}
-		for _, topic := range response.Topics {
-			for _, partition := range topic.Partitions {
-				err = errors.Join(err, kerr.ErrorForCode(partition.ErrorCode))
-			}
-		}
-		return err
-	})
-	if err != nil {
+func (p *producer) writeMarkers(ctx context.Context, partitions kadm.TopicsSet, outcome transactionOutcome) error {
+	if err := p.addPartitions(ctx, partitions); err != nil {
 		return err
 	}
-
-	end := kmsg.NewPtrEndTxnRequest()
-	end.TransactionalID = p.transactionalID
-	end.ProducerID = id
-	end.ProducerEpoch = epoch
-	end.Commit = outcome == committed
-	return retryWhileBusy(ctx, func() error {
-		response, err := end.RequestWith(ctx, p.client)
-		if err != nil {
-			return err
-		}
-		return kerr.ErrorForCode(response.ErrorCode)
-	})
+	return p.endTransaction(ctx, outcome)
 }

@@ -154,6 +154,6 @@ func (t *term) tellIfCaughtUp(ctx context.Context) bool {
 func (t *term) hasNothingToRead(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	end, err := kafka.EndOf(ctx, t.producer.client, t.role.Input, t.partition)
+	end, err := kafka.EndOf(ctx, t.producer.writer.Shared(), t.role.Input, t.partition)
 	return err == nil && t.position.next >= end
 }

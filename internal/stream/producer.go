@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -57,12 +56,14 @@ func newProducerIdentity(role *Role, cluster *kafka.Installation, group string, 
 	}
 }
 
-// producer is one term's transactional client. It is never used after an error.
+// producer is one term's transactional producer. It is never used after an error.
 type producer struct {
 	producerIdentity
 	cluster  *kafka.Installation
-	client   *kgo.Client
+	writer   *kafka.TransactionWriter
 	throttle *throttle
+	// id is known after the fencing. Its epoch can rise with each transaction.
+	id kafka.ProducerID
 	// committedAt is when its last transaction committed.
 	committedAt time.Time
 	// read is how far the input has been handled. Its epoch is committed with the group's offset, so
@@ -75,29 +76,22 @@ type producer struct {
 func newProducer(
 	ctx context.Context, cluster *kafka.Installation, identity producerIdentity, hanging *hangingTransactions, throttle *throttle,
 ) (*producer, error) {
-	options := []kgo.Opt{
-		kgo.TransactionalID(identity.transactionalID),
-		kgo.TransactionTimeout(transactionTimeout),
-		kgo.ConcurrentTransactionsBackoff(busyPause),
-		// A batch is whole before its first record is produced, so send it as one.
-		kgo.ManualFlushing(),
-		kgo.MaxBufferedRecords(math.MaxInt32),
-		kgo.WithHooks(throttle),
-	}
+	options := []kgo.Opt{kgo.WithHooks(throttle)}
 	if !cluster.TransactionsV2 {
-		// Later versions of these requests tell the broker that AddOffsetsToTxn was left out.
+		// Later versions of these requests tell the broker that AddPartitionsToTxn and AddOffsetsToTxn were left out.
 		versions := kversion.Stable()
+		versions.SetMaxKeyVersion(int16(kmsg.Produce), 11)
 		versions.SetMaxKeyVersion(int16(kmsg.TxnOffsetCommit), 4)
 		versions.SetMaxKeyVersion(int16(kmsg.EndTxn), 4)
 		options = append(options, kgo.MaxVersions(versions))
 	}
-	client, err := cluster.Client(options...)
+	writer, err := cluster.NewTransactionWriter(identity.transactionalID, options...)
 	if err != nil {
 		return nil, err
 	}
-	p := &producer{producerIdentity: identity, cluster: cluster, client: client, throttle: throttle, read: kafka.At(0)}
+	p := &producer{producerIdentity: identity, cluster: cluster, writer: writer, throttle: throttle, read: kafka.At(0)}
 	if err := p.fence(ctx, hanging); err != nil {
-		client.Close()
+		writer.Close()
 		return nil, err
 	}
 	return p, nil
@@ -110,11 +104,10 @@ func (p *producer) fence(ctx context.Context, hanging *hangingTransactions) erro
 	if err := hanging.prepare(ctx, p); err != nil {
 		return fmt.Errorf("ask for the former owner's last transaction: %w", err)
 	}
-	id, epoch, err := p.client.ProducerID(ctx)
-	if err != nil {
+	if err := p.initID(ctx); err != nil {
 		return fmt.Errorf("fence the former owner: %w", err)
 	}
-	return hanging.end(ctx, p, id, epoch)
+	return hanging.end(ctx, p)
 }
 
 // commit writes at least one record, and the group's offset, in one transaction. An error does not
@@ -124,14 +117,14 @@ func (p *producer) commit(ctx context.Context, records []*kgo.Record, groupOffse
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), transactionTimeout)
 	defer cancel()
 	p.awaitMarkers(ctx)
-	if err := p.awaitForwardTargets(ctx, records); err != nil {
-		return err
-	}
-	if err := p.checkNothingHangs(ctx, records); err != nil {
+	partitions := partitionsOf(records)
+	if err := p.checkNothingHangs(ctx, partitions); err != nil {
 		return fmt.Errorf("check that the last transaction has ended: %w", err)
 	}
-	if err := p.client.BeginTransaction(); err != nil {
-		return fmt.Errorf("begin a transaction: %w", err)
+	if !p.cluster.TransactionsV2 {
+		if err := p.addPartitions(ctx, partitions); err != nil {
+			return fmt.Errorf("begin a transaction: %w", err)
+		}
 	}
 	if err := p.produce(ctx, records); err != nil {
 		return err
@@ -139,24 +132,11 @@ func (p *producer) commit(ctx context.Context, records []*kgo.Record, groupOffse
 	if err := p.addGroupOffset(ctx, groupOffset); err != nil {
 		return fmt.Errorf("add the group's offset to the transaction: %w", err)
 	}
-	if err := p.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
+	if err := p.endTransaction(ctx, committed); err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
 	p.committedAt = time.Now()
 	return nil
-}
-
-// awaitForwardTargets makes sure that the client knows the other partitions to which the records go. A
-// growth may have added them since the term began.
-func (p *producer) awaitForwardTargets(ctx context.Context, records []*kgo.Record) error {
-	highest := p.partition
-	for _, record := range records {
-		highest = max(highest, record.Partition)
-	}
-	if highest == p.partition {
-		return nil
-	}
-	return kafka.AwaitPartition(ctx, p.client, p.role.Input, highest)
 }
 
 // awaitMarkers waits until the last transaction has ended at the brokers. That only saves time: a
@@ -177,42 +157,30 @@ func (p *producer) awaitMarkers(ctx context.Context) {
 
 // isCommitting reports whether the coordinator is still writing the markers of the last commit.
 func (p *producer) isCommitting(ctx context.Context) (bool, error) {
-	described, err := kadm.NewClient(p.client).DescribeTransactions(ctx, p.transactionalID)
+	described, err := kadm.NewClient(p.writer.Own()).DescribeTransactions(ctx, p.transactionalID)
 	last := described[p.transactionalID]
 	return last.State == "PrepareCommit", errors.Join(err, last.Err)
 }
 
-// produce checks every record, because Kafka commits a transaction even after one has failed.
+// produce writes the records, and gives each its timestamp and its offset. After an error the transaction
+// must not be committed, because Kafka would commit the other records.
 func (p *producer) produce(ctx context.Context, records []*kgo.Record) error {
-	firstFailure := make(chan error, 1)
-	promise := func(record *kgo.Record, err error) {
-		if err != nil {
-			select {
-			case firstFailure <- fmt.Errorf("produce to %s: %w", record.Topic, err):
-			default:
-			}
-		}
-	}
-	now := time.Now()
+	now := time.Now().Truncate(time.Millisecond) // Kafka keeps no more, and a task may read the timestamp.
 	// A quota delays only the request after the one that exceeds it. So under a quota a batch is sent
 	// all at once, which also lets a batch commit that can't be made smaller, such as a command's.
 	isInParts := p.throttle.halvings == 0
-	unflushed := 0
+	partStart, partBytes := 0, 0
 	for i, record := range records {
 		record.Timestamp = now
-		p.client.Produce(ctx, record, promise)
-		unflushed += len(record.Value)
-		isPartFull := isInParts && unflushed >= requestBytes
+		partBytes += len(record.Value)
+		isPartFull := isInParts && partBytes >= requestBytes
 		if !isPartFull && i < len(records)-1 {
 			continue
 		}
-		unflushed = 0
-		if err := p.client.Flush(ctx); err != nil {
-			return fmt.Errorf("produce: %w", err)
+		if err := p.writer.Write(ctx, p.id, records[partStart:i+1]); err != nil {
+			return err
 		}
-		if len(firstFailure) > 0 {
-			return <-firstFailure
-		}
+		partStart, partBytes = i+1, 0
 	}
 	return nil
 }

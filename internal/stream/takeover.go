@@ -43,7 +43,8 @@ func (t *term) commitMarker(ctx context.Context) (int64, error) {
 	if err := t.producer.commit(ctx, []*kgo.Record{marker}, ownership.NoOffset); err != nil {
 		return 0, fmt.Errorf("write the takeover marker: %w", err)
 	}
-	return marker.Offset, nil
+	// The producer has now found both its coordinators.
+	return marker.Offset, t.producer.writer.CloseSeeds()
 }
 
 // restore brings the local state up to the takeover marker.
@@ -98,7 +99,7 @@ func (t *term) askAboutInput(ctx context.Context) (ownership.Input, error) {
 	defer cancel()
 	var input ownership.Input
 	err := retryWhileBusy(ctx, func() error {
-		log, err := kafka.BoundsOf(ctx, t.producer.client, t.role.Input, t.partition)
+		log, err := kafka.BoundsOf(ctx, t.producer.writer.Shared(), t.role.Input, t.partition)
 		if err != nil {
 			return err
 		}
@@ -110,7 +111,7 @@ func (t *term) askAboutInput(ctx context.Context) (ownership.Input, error) {
 			return err
 		}
 		t.producer.read = handled
-		return kafka.CheckPosition(ctx, t.producer.client, t.role.Input, t.partition, handled)
+		return kafka.CheckPosition(ctx, t.producer.writer.Shared(), t.role.Input, t.partition, handled)
 	})
 	return input, stopIfTruncated(err)
 }

@@ -77,7 +77,7 @@ func (t *term) perform(ctx context.Context, action ownership.Action) ownership.R
 	case ownership.CommitMarker:
 		r.Offset, r.Err = t.commitMarker(ctx)
 	case ownership.Inspect:
-		r.Checkpoint, r.Changelog, r.Err = t.restorer.inspect(ctx, t.producer.client, t.partition)
+		r.Checkpoint, r.Changelog, r.Err = t.restorer.inspect(ctx, t.producer.writer.Shared(), t.partition)
 	case ownership.Wipe:
 		r.Err = t.restorer.wipe(t.partition, action.Reason)
 	case ownership.Renew:
@@ -134,7 +134,7 @@ func (t *term) close(cause error) {
 	}
 	t.closeReaders()
 	if t.producer != nil {
-		t.producer.client.Close()
+		t.producer.writer.Close()
 	}
 	t.local.Close()
 }
