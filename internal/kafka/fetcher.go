@@ -66,6 +66,9 @@ type fetcher struct {
 	next int64
 	// lastEpoch is the leader epoch of the record just before next, or NoEpoch if that is not known.
 	lastEpoch int32
+	// fetchedEpoch is the leader epoch of the last fetch that was answered, or NoEpoch. Unlike an epoch
+	// from a lookup, which can be out of date, it is not older than any record before next.
+	fetchedEpoch int32
 	// fetched is what is left of the latest response: the whole batches that are not decoded yet,
 	// and the aborted transactions that have not ended before them.
 	fetched kmsg.FetchResponseTopicPartition
@@ -90,6 +93,7 @@ func (c *Cluster) newFetcher(topic string, partition int32, from Position, pace 
 		location:     location{epoch: NoEpoch},
 		next:         from.Offset,
 		lastEpoch:    from.Epoch,
+		fetchedEpoch: NoEpoch,
 	}, nil
 }
 
@@ -207,6 +211,7 @@ func (f *fetcher) fetchFrom(ctx context.Context, node, maxBytes int32) error {
 	}
 	got.RecordBatches = got.RecordBatches[:wholeBatches(got.RecordBatches, len(got.RecordBatches))]
 	f.fetched = got
+	f.fetchedEpoch = f.epoch
 	if got.PreferredReadReplica != noReplica && got.PreferredReadReplica != node {
 		f.nearest.node = got.PreferredReadReplica
 	}

@@ -59,7 +59,7 @@ func (f *fetcher) checkNewLeader(ctx context.Context, node, epoch int32) error {
 	}
 	question := epochQuestion{topic: f.topic, partition: f.partition, epoch: f.lastEpoch, currentEpoch: epoch}
 	if f.lastEpoch == NoEpoch {
-		question.epoch = f.epoch // No record before the fetcher's offset is newer than the former leader.
+		question.epoch = f.fetchedEpoch
 	}
 	return question.check(ctx, f.clients.shared.Broker(int(node)), Position{Offset: f.next, Epoch: f.lastEpoch})
 }

@@ -66,11 +66,24 @@ func TestAReaderThatHasReadNothingNoticesATruncation(t *testing.T) {
 	reader := c.open(1)
 	_, err := reader.Buffered()
 	require.NoError(t, err)
-	require.NoError(t, fetches.Wait(t.Context(), 1))
+	require.NoError(t, fetches.Wait(t.Context(), 2)) // The first has been answered.
 	c.answerEpochEnd(1, 0)
 	c.elect()
 	_, err = c.poll(reader)
 	require.ErrorIs(t, err, ErrTruncated)
+}
+
+func TestALookupThatIsOutOfDateDoesNotLookLikeATruncation(t *testing.T) {
+	c := newFaultyCluster(t)
+	f, err := c.newFetcher(testTopic, 0, At(1), Pace{})
+	require.NoError(t, err)
+	defer f.clients.close()
+	// The fetcher starts after a record of a later epoch than its lookup has shown.
+	require.NoError(t, f.findLeader(t.Context()))
+	c.elect()
+	c.write("a")
+	c.write("b")
+	require.NoError(t, f.fill(t.Context()))
 }
 
 func TestAbortedRecordsOfALaterEpochDoNotLookLikeATruncation(t *testing.T) {
