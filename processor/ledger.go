@@ -96,11 +96,16 @@ func (f *ledgerFeed) committed() {
 		u.entry.Place(u.record.Offset, u.record.Timestamp)
 		entries[i] = u.entry
 	}
+	firstOffset := f.last.Offset
+	if len(entries) > 0 {
+		firstOffset = f.uncommitted[0].record.Offset
+	}
 	f.recentNext = f.last.Offset + 1
 	f.uncommitted = nil
 	f.last = nil
 	switch {
 	case f.backlog == nil:
+		f.ledger.GoBackTo(firstOffset)
 		f.ledger.Add(entries, f.recentNext)
 	case len(f.recent) < maxRecentEntries:
 		f.recent = append(f.recent, entries...)
@@ -153,6 +158,7 @@ func (f *ledgerFeed) takeBacklog() {
 	if !part.lostUntil.IsZero() {
 		f.ledger.NoteGap(part.lostUntil)
 	}
+	f.ledger.GoBackTo(part.next)
 	f.ledger.Add(part.entries, part.next)
 	if part.reachedEnd && part.next >= f.recentFrom {
 		f.ledger.Add(f.recent, f.recentNext)

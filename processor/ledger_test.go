@@ -109,3 +109,15 @@ func TestUsageOutlivesTheWindow(t *testing.T) {
 	sum, _ := p.usage()
 	assert.Equal(t, ledger.Amount{Calls: 2, Seconds: 84, Minutes: 2}, sum.Amount)
 }
+
+func TestTheLedgerCountsEffectsThatTakeTheOffsetsOfATruncatedOutbox(t *testing.T) {
+	p := newPartition(t, openDB(t), twilioConfig)
+	backlog := p.feedLedger()
+	backlog.parts <- p.outboxFrom(0)
+	p.endCalls("lost", 3)
+	p.output = nil
+	p.endCalls("new", 2)
+	sum, notReady := p.usage()
+	require.Empty(t, notReady)
+	assert.EqualValues(t, 3+2, sum.Calls)
+}

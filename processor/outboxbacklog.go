@@ -2,6 +2,7 @@ package processor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -35,15 +36,18 @@ type outboxBacklog struct {
 	wake      func()
 	// next is the first offset that has not been read.
 	next int64
+	// isTruncated says that the outbox was truncated under the last read, and the ledger does not know yet.
+	isTruncated bool
 }
 
-// outboxPart is a range of the outbox, which begins where the part before it ended.
+// outboxPart is a range of the outbox, which begins where the part before it ended. After a truncation,
+// an empty part may end before that.
 type outboxPart struct {
 	entries []*ledger.Entry
 	next    int64
 	// reachedEnd says that the part reaches an end that the outbox has had since the task opened.
 	reachedEnd bool
-	// lostUntil is set if Kafka has deleted effects before this part. They were published before that time.
+	// lostUntil is set if effects before this part can't be read. They were published before that time.
 	lostUntil time.Time
 }
 
@@ -73,6 +77,13 @@ func (b *outboxBacklog) readToEnd(ctx context.Context) error {
 		return err
 	}
 	b.end.Store(bounds.End)
+	if b.isTruncated || bounds.End < b.next {
+		// New effects may have taken offsets that were read already, and nobody can tell which.
+		if err := b.send(ctx, outboxPart{next: min(b.next, bounds.End), lostUntil: time.Now()}); err != nil {
+			return err
+		}
+		b.isTruncated = false
+	}
 	// The one offset after the last effect is its transaction's marker, which is no loss.
 	hasGap := bounds.Start > b.next+1
 	next := max(b.next, bounds.Start)
@@ -90,6 +101,7 @@ func (b *outboxBacklog) readToEnd(ctx context.Context) error {
 		return b.send(ctx, part)
 	})
 	if err != nil {
+		b.isTruncated = errors.Is(err, kafka.ErrTruncated)
 		return err
 	}
 	last := outboxPart{next: next, reachedEnd: true}

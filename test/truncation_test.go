@@ -2,10 +2,12 @@ package test
 
 import (
 	"net/http"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -46,6 +48,43 @@ func (in *installation) endOnOne(callSIDs ...string) {
 	}
 }
 
+// requireStopsFor waits until a role's one partition has stopped with an error, and ends the process.
+func (p *process) requireStopsFor(role, cause string) {
+	p.t.Helper()
+	eventually(p.t, "the partition has stopped", func() bool { return p.partitionsIn(role, "stopped") == 1 })
+	status, _ := p.get("/readyz")
+	assert.Equal(p.t, http.StatusServiceUnavailable, status)
+	p.stop()
+	assert.Contains(p.t, p.logged("partition stopped")[0].Error, cause)
+}
+
+// readStall stalls the reads of a topic at offset 1, after they have got the record before it.
+type readStall struct {
+	isReached, isOver atomic.Bool
+}
+
+func (in *installation) stallReads(broker *kfake.Cluster, topic string) *readStall {
+	stall := &readStall{}
+	id := broker.TopicInfo(in.topic(topic)).TopicID
+	broker.ControlKey(int16(kmsg.Fetch), func(generic kmsg.Request) (kmsg.Response, error, bool) {
+		broker.KeepControl()
+		request := generic.(*kmsg.FetchRequest)
+		if len(request.Topics) != 1 || request.Topics[0].TopicID != id || stall.isOver.Load() {
+			return nil, nil, false
+		}
+		wanted := &request.Topics[0].Partitions[0]
+		wanted.PartitionMaxBytes = 1 // The answer has only one batch.
+		if wanted.FetchOffset != 1 {
+			return nil, nil, false
+		}
+		stall.isReached.Store(true)
+		response := request.ResponseKind().(*kmsg.FetchResponse)
+		response.ErrorCode = kerr.NotLeaderForPartition.Code
+		return response, nil, true
+	})
+	return stall
+}
+
 func TestG8_AnInputThatIsTruncatedStopsItsPartitionAlsoAfterARestart(t *testing.T) {
 	in, broker := newFaultyInstallation(t, onePartition)
 	p := in.run("processor")
@@ -54,16 +93,9 @@ func TestG8_AnInputThatIsTruncatedStopsItsPartitionAlsoAfterARestart(t *testing.
 	electUncleanly(t, broker, in.topic("events"), 1)
 	in.endOnOne("CA3")
 
-	requireStopped := func(p *process) {
-		t.Helper()
-		p.awaitPartitions("stopped", 1)
-		status, _ := p.get("/readyz")
-		assert.Equal(t, http.StatusServiceUnavailable, status)
-		p.stop()
-		assert.Contains(t, p.logged("partition stopped")[0].Error, "was read up to offset 2, and has lost those records from offset 1 on")
-	}
-	requireStopped(p)
-	requireStopped(launch(t, "run", "--roles", "processor", "--config", in.configFile()))
+	const lost = "was read up to offset 2, and has lost those records from offset 1 on"
+	p.requireStopsFor("processor", lost)
+	launch(t, "run", "--roles", "processor", "--config", in.configFile()).requireStopsFor("processor", lost)
 	assert.Len(t, in.read("outbox"), 2)
 
 	require.NoError(t, broker.DeleteTopic(in.topic("events")))
@@ -106,4 +138,72 @@ func TestG8_AStandbyDropsWhatATruncatedChangelogHasLost(t *testing.T) {
 	owner.stop()
 	in.endOnOne("CA1", "CA2", "CA3")
 	assert.Len(t, in.outbox(), 3)
+}
+
+func TestG11_ARelayWhoseOutboxIsTruncatedStopsAlsoAfterARestart(t *testing.T) {
+	billing := newEndpoint(t, false)
+	in, broker := newFaultyInstallation(t, onePartition, billing.as("billing"))
+	in.run("processor")
+	relay := in.run("relay")
+	in.endOnOne("CA1")
+	relay.awaitDelivered("CA1", "billing")
+	electUncleanly(t, broker, in.topic("outbox"), 0)
+	in.endOnOne("CA2")
+	in.settle()
+
+	const lost = "has lost those records from offset 0 on"
+	relay.requireStopsFor("relay", lost)
+	launch(t, "run", "--roles", "relay", "--config", in.configFile()).requireStopsFor("relay", lost)
+	assert.Empty(t, billing.received("CA2"))
+}
+
+func TestG9_ATruncationUnderARewindStopsItsPartition(t *testing.T) {
+	in, broker := newFaultyInstallation(t, onePartition)
+	p := in.run("processor")
+	in.endOnOne("CA1", "CA2")
+	in.settle()
+	stall := in.stallReads(broker, "events")
+	require.Equal(t, http.StatusOK, p.callAPI(operatorToken, http.MethodPost, "/v1/rewinds", `{"since":"start","id":"r"}`).status)
+	eventually(t, "the rewind is half done", stall.isReached.Load)
+	electUncleanly(t, broker, in.topic("events"), 0)
+	p.requireStopsFor("processor", "has lost those records from offset 0 on")
+}
+
+func TestACommandFailsIfALogIsTruncatedUnderIt(t *testing.T) {
+	in, broker := newFaultyInstallation(t, onePartition)
+	p := in.run("processor")
+	in.endOnOne("CA1", "CA2")
+	in.settle()
+	p.stop()
+	stall := in.stallReads(broker, "events")
+	config := in.configFile()
+	audited := make(chan result, 1)
+	go func() { audited <- ringonce(t, "audit", "--config", config) }()
+	eventually(t, "the audit has read a record", stall.isReached.Load)
+	electUncleanly(t, broker, in.topic("events"), 0)
+
+	got := <-audited
+	assert.NotZero(t, got.code)
+	assert.Contains(t, got.stderr, "the log was truncated")
+}
+
+func TestG14_UsageSaysWhatItMayLackAfterTheOutboxWasTruncatedUnderItsReader(t *testing.T) {
+	in, broker := newFaultyInstallation(t, onePartition)
+	in.createTopics()
+	for range 2 { // No ledger has read these records.
+		in.produce(&kgo.Record{Topic: in.topic("outbox"), Value: []byte("{}")})
+	}
+	stall := in.stallReads(broker, "outbox")
+	p := in.run("processor")
+	eventually(t, "the ledger has read a record", stall.isReached.Load)
+	electUncleanly(t, broker, in.topic("outbox"), 0)
+	eventually(t, "the reader has noticed", func() bool {
+		return len(p.logged("usage is not up to date, because the outbox can't be read")) > 0
+	})
+	stall.isOver.Store(true)
+
+	in.endOnOne("CA1")
+	in.settle()
+	assert.Equal(t, usageOf42Seconds(1), p.totalThatAddsUp(allDays...).usageFigures)
+	assert.NotZero(t, p.wholeSince())
 }
