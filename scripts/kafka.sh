@@ -15,6 +15,8 @@ usage: scripts/kafka.sh start [1|3]     start one broker, or three
 
 KAFKA_PORT   the first broker's port (19092); the 29 ports after it must be free too
 KAFKA_DATA   where data and logs go (.kafka in the checkout)
+KAFKA_VERSION
+             the release of Apache Kafka, from 3.3 on (the one in scripts/kafka/pom.xml)
 KAFKA_RETENTION_CHECK_MS
              how often the brokers delete expired records (once a day, which most tests need)
 USAGE
@@ -23,7 +25,7 @@ USAGE
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 pom=$here/kafka/pom.xml
-version=$(sed -n 's:.*<kafka.version>\(.*\)</kafka.version>.*:\1:p' "$pom")
+version=${KAFKA_VERSION:-$(sed -n 's:.*<kafka.version>\(.*\)</kafka.version>.*:\1:p' "$pom")}
 jars=${XDG_CACHE_HOME:-$HOME/.cache}/ringonce/kafka-$version
 data=${KAFKA_DATA:-$(dirname "$here")/.kafka}
 port=${KAFKA_PORT:-19092}
@@ -36,11 +38,12 @@ die() {
 }
 
 fetch() {
+	[[ $version =~ ^[0-9]+\.[0-9]+\.[0-9]+$ ]] || die "KAFKA_VERSION must be a whole release number, such as 3.3.2"
 	command -v java >/dev/null || die "java is not on PATH; install Java 17 or later"
 	[ -d "$jars" ] && return
 	command -v mvn >/dev/null || die "mvn is not on PATH; install Maven"
 	echo "fetching Apache Kafka $version" >&2
-	mvn -q -B -f "$pom" dependency:copy-dependencies -DoutputDirectory="$jars.partial" >&2
+	mvn -q -B -f "$pom" dependency:copy-dependencies -Dkafka.version="$version" -DoutputDirectory="$jars.partial" >&2
 	mv "$jars.partial" "$jars"
 }
 
@@ -136,6 +139,8 @@ need_node() {
 
 start() {
 	local count=${1:-1} node dir cluster brokers=
+	local scram=(--add-scram 'SCRAM-SHA-256=[name=tester,password=test-only]' --add-scram 'SCRAM-SHA-512=[name=tester,password=test-only]')
+	[[ $version != 3.[0-4].* ]] || scram=() # Without ZooKeeper, Kafka has had SCRAM only since 3.5.
 	[ "$count" = 1 ] || [ "$count" = 3 ] || usage
 	! listening "$port" || die "port $port is in use; run 'scripts/kafka.sh stop', or set KAFKA_PORT"
 	fetch
@@ -152,9 +157,7 @@ start() {
 		dir=$data/$node
 		mkdir "$dir"
 		write_properties "$node" "$count" >"$dir/server.properties"
-		tool kafka.tools.StorageTool format --cluster-id="$cluster" --config "$dir/server.properties" \
-			--add-scram 'SCRAM-SHA-256=[name=tester,password=test-only]' \
-			--add-scram 'SCRAM-SHA-512=[name=tester,password=test-only]' \
+		tool kafka.tools.StorageTool format --cluster-id="$cluster" --config "$dir/server.properties" ${scram[@]+"${scram[@]}"} \
 			>"$dir/output.log" 2>&1 || die "formatting failed; see $dir/output.log"
 		launch "$node"
 		brokers+=${brokers:+,}127.0.0.1:$((port + node))

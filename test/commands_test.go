@@ -2,7 +2,6 @@ package test
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -51,7 +50,13 @@ func TestTopicsAreCreatedOnceAndChecked(t *testing.T) {
 	requireFails(t, "run `ringonce topics create`", "tail", "outbox", "--config", config)
 
 	assert.Equal(t, 6, strings.Count(ringonce(t, "topics", "create", "--config", config).stdout, "created "))
-	assert.Equal(t, result{stdout: "the topics are as the guarantees need\n"}, ringonce(t, "topics", "create", "--config", config))
+	again := ringonce(t, "topics", "create", "--config", config)
+	if !in.hasTransactionsV2() {
+		warning, rest, _ := strings.Cut(again.stdout, "\n")
+		assert.Contains(t, warning, "warning: transaction.version is below 2")
+		again.stdout = rest
+	}
+	assert.Equal(t, result{stdout: "the topics are as the guarantees need\n"}, again)
 	assert.Len(t, in.read("meta"), 1)
 
 	altered, err := in.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("delete")}}, in.topic("processor-changelog"))
@@ -61,8 +66,7 @@ func TestTopicsAreCreatedOnceAndChecked(t *testing.T) {
 		got = ringonce(t, "topics", "check", "--json", "--config", config)
 		return got.code == 1
 	})
-	var finding struct{ Severity, Topic, Fix string }
-	require.NoError(t, json.Unmarshal([]byte(got.stdout), &finding))
+	finding := decodeEach[struct{ Severity, Topic, Fix string }](t, got.stdout)[0]
 	assert.Equal(t, []string{"error", in.topic("processor-changelog")}, []string{finding.Severity, finding.Topic})
 	assert.Contains(t, finding.Fix, "--add-config cleanup.policy=compact")
 	requireFails(t, "cleanup.policy is delete", "run", "--config", config)

@@ -129,7 +129,9 @@ func (o *formerOwner) end(how kgo.TransactionEndTry) {
 	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = o.id, o.producer, o.epoch, bool(how)
 	o.insist(request, o.raw, func(r kmsg.Response) int16 {
 		response := r.(*kmsg.EndTxnResponse)
-		o.epoch = response.ProducerEpoch
+		if response.Version >= 5 {
+			o.epoch = response.ProducerEpoch
+		}
 		return response.ErrorCode
 	})
 }
@@ -159,6 +161,26 @@ func allowStrayWrites(t *testing.T) {
 	t.Cleanup(func() { alter(kadm.DeleteConfig) })
 }
 
+// hasTransactionsV2 reports whether the cluster gives each transaction an epoch of its own.
+func (in *installation) hasTransactionsV2() bool {
+	in.t.Helper()
+	request := kmsg.ApiVersionsRequest{ClientSoftwareName: "test", ClientSoftwareVersion: "1"}
+	response, err := request.RequestWith(in.t.Context(), in.client)
+	require.NoError(in.t, err)
+	return slices.ContainsFunc(response.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
+		return f.Name == "transaction.version" && f.MaxVersionLevel >= 2
+	})
+}
+
+// needTransactionsV2 skips a test on a cluster where all of an owner's transactions share one epoch. There
+// an owner repairs a transaction only if its predecessor's last one committed, and leaves the rest to a person.
+func needTransactionsV2(t *testing.T) {
+	t.Helper()
+	if !installationOn(t, brokersFor(t)).hasTransactionsV2() {
+		t.Skip("the cluster's transaction.version is below 2")
+	}
+}
+
 func TestG7_MarkersThatKafkaDropped(t *testing.T) {
 	if apacheKafka == "" {
 		t.Skip("the embedded broker can't be made to leave a transaction hanging")
@@ -176,6 +198,7 @@ func TestG7_MarkersThatKafkaDropped(t *testing.T) {
 		assert.True(t, o.isCommitted("events"))
 	})
 	t.Run("of an abort", func(t *testing.T) {
+		needTransactionsV2(t)
 		o := newFormerOwner(t)
 		o.write("outbox", "CA1")
 		o.write("processor-changelog", "state")
@@ -185,6 +208,7 @@ func TestG7_MarkersThatKafkaDropped(t *testing.T) {
 		assert.False(t, o.isCommitted("processor-changelog"))
 	})
 	t.Run("of a commit, and then of a transaction that timed out", func(t *testing.T) {
+		needTransactionsV2(t)
 		o := newFormerOwner(t)
 		o.fence(3 * time.Second)
 		o.write("dead", "CA1")
@@ -199,6 +223,7 @@ func TestG7_MarkersThatKafkaDropped(t *testing.T) {
 		assert.True(t, o.isCommitted("dead"))
 	})
 	t.Run("of a running owner's commit, before a transaction that aborts", func(t *testing.T) {
+		needTransactionsV2(t)
 		o := &formerOwner{installation: newInstallation(t), partition: partitionOf("CA1")}
 		proxy, throughProxy := o.startProxy()
 		p := o.run(bothRoles, throughProxy)
