@@ -2,15 +2,14 @@ package test
 
 import (
 	"context"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"slices"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -23,91 +22,15 @@ var takeoverEvents = flag.String("takeover.events", "1000000,10000000", "the siz
 
 const (
 	defaultSession = 10 * time.Second
-	probeEvery     = 50 * time.Millisecond
 	// longWork is how long a benchmark's backlog or restore may take.
 	longWork = 30 * time.Minute
+	// progressEvery is how often the benchmark says what it is waiting for.
+	progressEvery = 10 * time.Second
 )
 
-// probe sends a steady trickle through every partition, and is the destination that notes the silences.
-type probe struct {
-	mu      sync.Mutex
-	last    [partitions]time.Time
-	longest time.Duration
-}
-
-func (p *probe) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
-	var e effect
-	if json.NewDecoder(r.Body).Decode(&e) != nil {
-		return
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if last := p.last[partitionOf(e.Subject)]; !last.IsZero() {
-		p.longest = max(p.longest, time.Since(last))
-	}
-	p.last[partitionOf(e.Subject)] = time.Now()
-}
-
-func (*probe) send(ctx context.Context, in *installation) {
-	for number := 0; ctx.Err() == nil; time.Sleep(probeEvery) {
-		for partition := range int32(partitions) {
-			for number++; partitionOf(fmt.Sprint("probe", number)) != partition; {
-				number++
-			}
-			r := fromSource("bot", record(fmt.Sprint("probe", number), fmt.Sprintf(`{"call_sid":"probe%d","type":"call.recorded","sequence":0}`, number)))
-			r.Topic = in.topic("events")
-			in.client.Produce(ctx, r, nil)
-		}
-	}
-}
-
-// longestSilence is that of any partition, from just before the trouble until all flow again.
-func (p *probe) longestSilence(b *testing.B, trouble func()) time.Duration {
-	b.Helper()
-	flows := func() {
-		since := time.Now().Add(2 * time.Second)
-		awaitLong(b, "every partition flows", func() bool {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			return !slices.ContainsFunc(p.last[:], func(last time.Time) bool { return last.Before(since) })
-		})
-	}
-	flows()
-	p.mu.Lock()
-	p.longest = 0
-	p.mu.Unlock()
-	trouble()
-	flows()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.longest
-}
-
-func awaitLong(b *testing.B, what string, condition func() bool) time.Duration {
-	b.Helper()
-	began := time.Now()
-	for ; !condition(); time.Sleep(100 * time.Millisecond) {
-		require.Less(b, time.Since(began), longWork, "gave up waiting until %s", what)
-	}
-	return time.Since(began)
-}
-
-func (in *installation) produceCalls(calls int) {
-	in.t.Helper()
-	var records []*kgo.Record
-	for call := range calls {
-		for _, form := range wholeCall(fmt.Sprintf("CA%032x", call)) {
-			records = append(records, record(form.Get("CallSid"), form.Encode()))
-		}
-		if len(records) >= 20_000 || call == calls-1 {
-			in.produce(records...)
-			records = nil
-		}
-	}
-}
-
-// BenchmarkTakeover fills the window, and then measures a restore against that, and how long effects
-// stop reaching a destination after kill -9, with and without a standby, and in a rolling restart.
+// BenchmarkTakeover fills the window, and then measures a restore against that. It also measures how long
+// effects stop reaching a destination in a rolling restart, after kill -9 with and without a standby, and
+// during a growth.
 func BenchmarkTakeover(b *testing.B) {
 	for size := range strings.SplitSeq(*takeoverEvents, ",") {
 		events, err := strconv.Atoi(size)
@@ -120,73 +43,206 @@ func BenchmarkTakeover(b *testing.B) {
 	}
 }
 
+// takeover is one run of the benchmark.
+type takeover struct {
+	b     *testing.B
+	in    *installation
+	probe *probe
+	began time.Time
+	// group has the processes that are running.
+	group []*process
+}
+
 func measureTakeover(b *testing.B, events int) {
 	b.Helper()
-	trickle := new(probe)
-	server := httptest.NewServer(trickle)
+	t := &takeover{b: b, probe: newProbe(), began: time.Now()}
+	server := httptest.NewServer(t.probe)
 	b.Cleanup(server.Close)
-	in := installationOn(b, brokersFor(b), setting{"kafka.default_source", "voice"}, setting{"kafka.session_timeout", defaultSession.String()},
+	t.in = installationOn(b, brokersFor(b), setting{"kafka.default_source", "voice"}, setting{"kafka.session_timeout", defaultSession.String()},
 		setting{"kafka.keep_unused_state", "1s"}, setting{"destinations.probe", "{url: '" + server.URL + "', idempotent: true, types: [call.recorded]}"})
-	in.createTopics()
-	in.produceCalls(events / len(wholeCallEffects))
-	start := func(roles, config string) *process {
-		p := launch(b, "run", "--roles", roles, "--config", config)
-		awaitLong(b, "it is ready", func() bool { status, _ := p.get("/readyz"); return status == http.StatusOK })
-		return p
-	}
-	alone := start("processor", in.configFile())
-	processing := awaitLong(b, "the backlog is handled", func() bool { return alone.metric("ringonce_effects_total") >= events })
-	alone.stop()
-	began := time.Now()
-	restored := start("processor", in.configFile())
-	restoring := time.Since(began)
-	b.ReportMetric(float64(events)/processing.Seconds(), "processed/s")
-	b.ReportMetric(processing.Seconds()/restoring.Seconds(), "x-restore-rate")
-	b.ReportMetric(float64(restored.metric("process_resident_memory_bytes"))/(1<<20), "RSS-MiB-restored")
-	restored.stop()
+	t.say("building ringonce, and creating the topics")
+	t.in.createTopics()
+	disks := append(t.fillAndRestore(events/len(wholeCallEffects)), b.TempDir())
 
-	var group []*process
-	run := func(disks []string, standbys string) {
-		for _, p := range group {
-			p.signal(syscall.SIGTERM)
-			<-p.exited
-		}
-		group = nil
-		for _, disk := range disks {
-			group = append(group, start("processor,relay", in.configFile(setting{"data_dir", disk}, setting{"kafka.standby_replicas", standbys})))
-		}
-		awaitSettled(b, group)
-	}
 	ctx, stop := context.WithCancel(b.Context())
 	defer stop()
-	go trickle.send(ctx, in)
-	disks := []string{alone.dataDir(), restored.dataDir(), b.TempDir()}
-	run(disks, "1")
-	rolling := trickle.longestSilence(b, func() {
-		for i, p := range group {
-			p.stop()
-			group[i] = start("processor,relay", p.configPath())
+	go t.probe.send(ctx, t.in)
+	t.runGroup(disks, "1")
+	t.measurePause("s-rolling-restart", t.restartInTurn)
+	t.measurePause("s-kill-with-standby", t.killOne)
+	t.runGroup(disks[1:], "0")
+	t.measurePause("s-kill-without-standby", t.killOne)
+	t.runGroup(disks[1:], "1")
+	t.measurePause("s-grow", t.grow)
+}
+
+// say prints progress at once. The testing package would hold a benchmark's log back until its end.
+func (t *takeover) say(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "%5.0fs  %s\n", time.Since(t.began).Seconds(), fmt.Sprintf(format, args...))
+}
+
+func (t *takeover) report(value float64, unit string) {
+	t.say("%.2f %s", value, unit)
+	t.b.ReportMetric(value, unit)
+}
+
+// await waits until left, which counts what is still missing, returns 0. It fails if a process exits.
+func (t *takeover) await(what string, left func() int) time.Duration {
+	t.b.Helper()
+	began := time.Now()
+	lastSaid := began
+	for missing := left(); missing > 0; missing = left() {
+		for _, p := range t.group {
+			p.requireRunning()
 		}
-		awaitSettled(b, group)
+		require.Less(t.b, time.Since(began), longWork, "gave up waiting until %s", what)
+		if time.Since(lastSaid) >= progressEvery {
+			lastSaid = time.Now()
+			t.say("waiting until %s: %d to go", what, missing)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return time.Since(began)
+}
+
+// sum adds up a figure over the group.
+func (t *takeover) sum(figure func(*process) int) (total int) {
+	for _, p := range t.group {
+		total += figure(p)
+	}
+	return total
+}
+
+// start adds a process to the group, and waits until it is ready.
+func (t *takeover) start(roles, config string) *process {
+	p := launch(t.b, "run", "--roles", roles, "--config", config)
+	t.group = append(t.group, p)
+	t.await("a process has restored its changelog offsets and is ready", func() int {
+		if status, _ := p.get("/readyz"); status == http.StatusOK {
+			return 0
+		}
+		return max(1, p.metric("ringonce_restore_left_records"))
 	})
-	withStandby := trickle.longestSilence(b, group[0].kill)
-	run(disks[1:], "0")
-	without := trickle.longestSilence(b, group[0].kill)
-	b.ReportMetric(rolling.Seconds(), "s-rolling-restart")
-	b.ReportMetric(withStandby.Seconds(), "s-kill-with-standby")
-	b.ReportMetric(without.Seconds(), "s-kill-without-standby")
+	return p
+}
+
+// takeOldest takes the process that has run longest out of the group, for the caller to end it.
+func (t *takeover) takeOldest() *process {
+	p := t.group[0]
+	t.group = t.group[1:]
+	return p
+}
+
+func (t *takeover) killOne() { t.takeOldest().kill() }
+
+func (t *takeover) produceCalls(calls int) {
+	const recordsAtOnce, eventsPerLine = 20_000, 500_000
+	var records []*kgo.Record
+	for call := range calls {
+		for _, form := range wholeCall(fmt.Sprintf("CA%032x", call)) {
+			records = append(records, record(form.Get("CallSid"), form.Encode()))
+		}
+		isLast := call == calls-1
+		if len(records) >= recordsAtOnce || isLast {
+			t.in.produce(records...)
+			records = nil
+		}
+		if events := (call + 1) * len(wholeCallEffects); events%eventsPerLine == 0 || isLast {
+			t.say("produced %d events", events)
+		}
+	}
+}
+
+// fillAndRestore has one process handle the calls, and another restore the result. It returns their disks.
+func (t *takeover) fillAndRestore(calls int) (disks []string) {
+	events := calls * len(wholeCallEffects)
+	t.produceCalls(calls)
+	alone := t.start("processor", t.in.configFile())
+	processing := t.await("the backlog's events are handled", func() int { return events - alone.metric("ringonce_effects_total") })
+	t.takeOldest().stop()
+	// The log has a line for each event, and the harness would read all of it into memory at the end.
+	require.NoError(t.b, os.Truncate(filepath.Join(alone.dir, "stderr"), 0))
+	t.report(float64(events)/processing.Seconds(), "processed/s")
+
+	began := time.Now()
+	restored := t.start("processor", t.in.configFile())
+	t.report(processing.Seconds()/time.Since(began).Seconds(), "x-restore-rate")
+	t.report(float64(restored.metric("process_resident_memory_bytes"))/(1<<20), "RSS-MiB-restored")
+	t.takeOldest().stop()
+	return []string{alone.dataDir(), restored.dataDir()}
+}
+
+// runGroup replaces the group with a process on each disk, and waits until that has settled.
+func (t *takeover) runGroup(disks []string, standbys string) {
+	for len(t.group) > 0 {
+		p := t.takeOldest()
+		p.signal(syscall.SIGTERM)
+		<-p.exited
+	}
+	for _, disk := range disks {
+		t.start("processor,relay", t.in.configFile(setting{"data_dir", disk}, setting{"kafka.standby_replicas", standbys}))
+	}
+	t.awaitSettled()
 }
 
 // awaitSettled waits until each process owns its share, and has no copy that is cold or unused.
-func awaitSettled(b *testing.B, group []*process) {
-	b.Helper()
-	awaitLong(b, "the group has settled", func() bool {
-		return !slices.ContainsFunc(group, func(p *process) bool {
+func (t *takeover) awaitSettled() {
+	t.await("the processes have settled", func() int {
+		return t.sum(func(p *process) int {
 			_, metrics := p.get("/metrics")
 			inUse := p.metric("ringonce_partition_state")
-			return p.runningPartitions("processor") == 0 || p.runningPartitions("relay") == 0 ||
-				p.metric("ringonce_partition_state", `state="running"`)+p.metric("ringonce_partition_state", `state="standby"`) < inUse ||
-				strings.Count(metrics, "\nringonce_state_bytes{") != inUse
+			isIdle := p.runningPartitions("processor") == 0 || p.runningPartitions("relay") == 0
+			isCold := p.metric("ringonce_partition_state", `state="running"`)+p.metric("ringonce_partition_state", `state="standby"`) < inUse
+			if isIdle || isCold || strings.Count(metrics, "\nringonce_state_bytes{") != inUse {
+				return 1
+			}
+			return 0
 		})
 	})
+}
+
+// measurePause reports the longest silence of any partition, from just before the trouble until all flow again.
+func (t *takeover) measurePause(unit string, trouble func()) {
+	awaitFlow := func() {
+		since := time.Now().Add(2 * time.Second)
+		t.await("every partition delivers", func() int { return t.probe.silentSince(since) })
+	}
+	awaitFlow()
+	t.probe.takeLongest()
+	t.say("measuring %s", unit)
+	trouble()
+	awaitFlow()
+	t.report(t.probe.takeLongest().Seconds(), unit)
+}
+
+func (t *takeover) restartInTurn() {
+	for range len(t.group) {
+		p := t.takeOldest()
+		p.stop()
+		t.start("processor,relay", p.configPath())
+	}
+	t.awaitSettled()
+}
+
+// grow lasts until the new partitions have their ancestors' call lists, and so send no new call there.
+func (t *takeover) grow() {
+	began := time.Now()
+	t.in.grow(grownPartitions)
+	t.probe.count.Store(grownPartitions)
+	t.report(time.Since(began).Seconds(), "s-grow-command")
+	t.await("the new partitions have their call lists", func() int {
+		missing := 0
+		for partition := partitions; partition < grownPartitions; partition++ {
+			isComplete := fmt.Sprintf("\nringonce_call_lists_incomplete{partition=\"%d\"} 0\n", partition)
+			owners := t.sum(func(p *process) int {
+				_, metrics := p.get("/metrics")
+				return strings.Count(metrics, isComplete)
+			})
+			if owners == 0 {
+				missing++
+			}
+		}
+		return missing
+	})
+	t.report(time.Since(began).Seconds(), "s-until-call-lists")
 }
