@@ -233,9 +233,11 @@ func (w *world) send(from *producer) {
 }
 
 func (w *world) append(to int32, r record) {
-	// A record is sent on by each partition that has not adopted its home yet, back along its path, and
-	// forward again. So each count of the history can add three hops.
-	if r.hops > 3*len(w.planned) {
+	maxVisits := w.open.MaxVisits()
+	if r.event != nil && r.event.producer.kind == misplacing {
+		maxVisits++ // The first visit brings it to its path.
+	}
+	if r.hops >= maxVisits {
 		w.fail(errUnjudged, "an event of call %d is in a loop", r.event.call)
 	}
 	r.time = w.now
