@@ -47,7 +47,9 @@ type Lists struct {
 	count int32
 	// lists has one entry for each ancestor, oldest first.
 	lists []progress
-	sent  *sentCalls
+	// completedAt is when, by the wall clock, the last of the lists became complete.
+	completedAt time.Time
+	sent        *sentCalls
 }
 
 // progress says how far one ancestor's list has been read.
@@ -89,6 +91,7 @@ func (l *Lists) loadProgress() error {
 		list.size = r.Int()
 		list.readAt = r.Time()
 	}
+	l.completedAt = r.Time()
 	return r.Finish()
 }
 
@@ -100,6 +103,7 @@ func (l *Lists) saveProgress() {
 		w.Int(list.size)
 		w.Time(list.readAt)
 	}
+	w.Time(l.completedAt)
 	l.store.Set([]byte(progressKey), w)
 }
 
@@ -107,6 +111,11 @@ func (l *Lists) saveProgress() {
 func (l *Lists) IsComplete() bool {
 	return !slices.ContainsFunc(l.lists, func(list progress) bool { return !list.isComplete })
 }
+
+// isUsable reports whether the lists may clear the record that the partition reads at the given time of its
+// clock. They may not if the record was written before they were complete: an ancestor may have passed an
+// earlier event of the same call since, and that event is then behind the record.
+func (l *Lists) isUsable(now time.Time) bool { return l.IsComplete() && !now.Before(l.completedAt) }
 
 // Size counts the calls on the lists.
 func (l *Lists) Size() int64 {
@@ -119,7 +128,7 @@ func (l *Lists) Size() int64 {
 
 // Clears reports whether a call's events may skip the ancestors. now is the partition's clock.
 func (l *Lists) Clears(call event.CallHash, now time.Time) (bool, error) {
-	if !l.IsComplete() {
+	if !l.isUsable(now) {
 		return false, nil
 	}
 	if wasSent, err := l.sent.has(call, now); wasSent || err != nil {
@@ -138,7 +147,7 @@ func (l *Lists) Clears(call event.CallHash, now time.Time) (bool, error) {
 // NoteSentBack must be called when a call's event is sent to an ancestor. The call's later events then take
 // the same way even once the lists are complete, and so can't overtake this one.
 func (l *Lists) NoteSentBack(call event.CallHash, now time.Time) error {
-	if l.IsComplete() {
+	if l.isUsable(now) {
 		return nil // The call is listed, or has been noted already.
 	}
 	return l.sent.add(call, now)
@@ -200,6 +209,9 @@ func (l *Lists) Add(ancestor int32, page *Page, window *dedup.Window, wall time.
 	}
 	list.next = page.To
 	if list.next == buckets {
+		if !list.isComplete {
+			l.completedAt = wall
+		}
 		list.isComplete = true
 		list.next = 0
 		list.readAt = wall
