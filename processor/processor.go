@@ -80,10 +80,10 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 			}
 			return t, nil
 		},
-		ForwardDryRun: func(ctx context.Context, partition int32, forwarded stream.DryRunForward) error {
+		ForwardDryRun: func(ctx context.Context, partition int32, forwarded stream.DryRunForward) (stream.DryRunReply, error) {
 			owner := peer.RolePartition{Role: kafka.Processor, Partition: partition}
-			_, err := peer.Ask(ctx, peerClient, peer.ForwardDryRun, owner, forwarded)
-			return err
+			answer, err := peer.Ask(ctx, peerClient, peer.ForwardDryRun, owner, forwarded)
+			return answer.Value, err
 		},
 	})
 	peerServer := peer.NewServer(kafka.Processor, member, &cfg.Admin)

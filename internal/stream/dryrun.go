@@ -108,10 +108,10 @@ func (d *dryRuns) find(id string, partition int32) *dryRunPartition {
 }
 
 // receive implements [Member.ReceiveDryRunForward].
-func (d *dryRuns) receive(ctx context.Context, partition int32, forward DryRunForward) error {
+func (d *dryRuns) receive(ctx context.Context, partition int32, forward DryRunForward) (DryRunReply, error) {
 	part := d.find(forward.Job, partition)
 	if part == nil {
-		return errMoved
+		return DryRunReply{}, errMoved
 	}
 	return part.receive(ctx, forward)
 }

@@ -11,7 +11,9 @@ import (
 )
 
 // A real replay forwards a record to another partition by writing it to the input topic. A dry run
-// may not write to Kafka, so it sends such records straight to that partition's owner.
+// may not write to Kafka, so it sends such records straight to that partition's owner. If that partition
+// forwards them again, it returns them, and the partition that replays takes them on. So no partition
+// waits for another while it handles a forward.
 
 const (
 	// forwardBytes bounds a forward, unless it has a single record.
@@ -34,8 +36,31 @@ type DryRunForward struct {
 	Records []event.Record `json:"records"`
 }
 
-// send takes records to the dry runs of the partitions that they name.
-func (p *dryRunPartition) send(ctx context.Context, records []*kgo.Record) error {
+// DryRunReply answers a [DryRunForward].
+type DryRunReply struct {
+	// Forwarded has the records that the receiver would have written to its input in turn.
+	Forwarded []event.Record `json:"forwarded,omitempty"`
+}
+
+// receivedForward is kept of a partition's latest forward, so that a repeat gets the same reply.
+type receivedForward struct {
+	number int
+	reply  DryRunReply
+}
+
+// send takes records to the dry runs of the partitions that they name, and on from there until each has
+// been handled.
+func (p *dryRunPartition) send(ctx context.Context, records []*kgo.Record) (err error) {
+	for len(records) > 0 {
+		if records, err = p.sendOneHop(ctx, records); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sendOneHop takes records to the partitions that they name, and returns what those have forwarded.
+func (p *dryRunPartition) sendOneHop(ctx context.Context, records []*kgo.Record) (forwarded []*kgo.Record, err error) {
 	byPartition := map[int32][]*kgo.Record{}
 	for _, record := range records {
 		byPartition[record.Partition] = append(byPartition[record.Partition], record)
@@ -43,13 +68,17 @@ func (p *dryRunPartition) send(ctx context.Context, records []*kgo.Record) error
 	for to, unsent := range byPartition {
 		for len(unsent) > 0 {
 			count := countForOneForward(unsent)
-			if err := p.sendOne(ctx, to, unsent[:count]); err != nil {
-				return err
+			reply, err := p.sendOne(ctx, to, unsent[:count])
+			if err != nil {
+				return nil, err
+			}
+			for i := range reply.Forwarded {
+				forwarded = append(forwarded, kafka.RecordOf(&reply.Forwarded[i]))
 			}
 			unsent = unsent[count:]
 		}
 	}
-	return nil
+	return forwarded, nil
 }
 
 // countForOneForward returns how many of the first records fit in one forward, and at least one.
@@ -64,35 +93,50 @@ func countForOneForward(records []*kgo.Record) int {
 	return len(records)
 }
 
-func (p *dryRunPartition) sendOne(ctx context.Context, to int32, records []*kgo.Record) error {
+func (p *dryRunPartition) sendOne(ctx context.Context, to int32, records []*kgo.Record) (DryRunReply, error) {
 	p.forwardsSent++
-	forward := DryRunForward{Job: p.run.id, From: p.partition, Number: p.forwardsSent}
-	for _, record := range records {
-		forward.Records = append(forward.Records, kafka.Describe(record))
-	}
+	forward := DryRunForward{Job: p.run.id, From: p.partition, Number: p.forwardsSent, Records: describeAll(records)}
 	ctx, cancel := context.WithTimeout(ctx, forwardTimeout)
 	defer cancel()
 	return p.role.ForwardDryRun(ctx, to, forward)
 }
 
+func describeAll(records []*kgo.Record) (described []event.Record) {
+	for _, record := range records {
+		described = append(described, kafka.Describe(record))
+	}
+	return described
+}
+
 // receive has the task handle forwarded records as if they had come in the partition's input.
-func (p *dryRunPartition) receive(ctx context.Context, forward DryRunForward) error {
-	_, err := p.runBatch(ctx, func() error {
-		task, canHandle := p.task.(Task)
-		if !canHandle || forward.Number <= p.lastForward[forward.From] {
-			return nil
-		}
-		p.lastForward[forward.From] = forward.Number
-		for i := range forward.Records {
-			record := kafka.RecordOf(&forward.Records[i])
-			record.Offset = firstForwardedOffset + p.recordsReceived
-			record.Timestamp = time.Now()
-			p.recordsReceived++
-			if err := task.Handle(record); err != nil {
-				return err
-			}
-		}
+func (p *dryRunPartition) receive(ctx context.Context, forward DryRunForward) (DryRunReply, error) {
+	p.receiveMu.Lock()
+	defer p.receiveMu.Unlock()
+	if last := p.lastForward[forward.From]; forward.Number <= last.number {
+		return last.reply, nil // A sender waits for each reply, so only its latest forward is still awaited.
+	}
+	forwarded, err := p.runBatch(ctx, func() error { return p.handleForwarded(forward.Records) })
+	if err != nil {
+		return DryRunReply{}, err
+	}
+	reply := DryRunReply{Forwarded: describeAll(forwarded)}
+	p.lastForward[forward.From] = receivedForward{number: forward.Number, reply: reply}
+	return reply, nil
+}
+
+func (p *dryRunPartition) handleForwarded(records []event.Record) error {
+	task, canHandle := p.task.(Task)
+	if !canHandle {
 		return nil
-	})
-	return err
+	}
+	for i := range records {
+		record := kafka.RecordOf(&records[i])
+		record.Offset = firstForwardedOffset + p.recordsReceived
+		record.Timestamp = time.Now()
+		p.recordsReceived++
+		if err := task.Handle(record); err != nil {
+			return err
+		}
+	}
+	return nil
 }

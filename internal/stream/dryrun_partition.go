@@ -31,10 +31,13 @@ type dryRunPartition struct {
 	task Replayer
 	// failure is the error of a batch. The task may be halfway through a record, so no batch follows.
 	failure error
-	// lastForward has the number of the latest forward from each partition, and recordsReceived
-	// counts the records of all forwards.
-	lastForward     map[int32]int
+	// recordsReceived counts the records of all forwards.
 	recordsReceived int64
+
+	// receiveMu lets one forward be received at a time. It guards lastForward, which has the latest
+	// forward from each partition.
+	receiveMu   sync.Mutex
+	lastForward map[int32]receivedForward
 
 	// reportMu guards report, so that asking for the progress does not wait for a batch.
 	reportMu sync.Mutex
@@ -50,7 +53,7 @@ func newDryRunPartition(
 		cluster:     cluster,
 		admin:       admin,
 		partition:   partition,
-		lastForward: map[int32]int{},
+		lastForward: map[int32]receivedForward{},
 		report:      replay.Progress{ID: run.id, DryRun: true, Part: replay.Part{Partition: partition}},
 	}
 }

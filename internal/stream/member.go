@@ -214,10 +214,10 @@ func (m *Member) CancelReplay(ctx context.Context, partition int32, id string) (
 }
 
 // ReceiveDryRunForward has a partition's dry run handle records as if they had come in its input.
-func (m *Member) ReceiveDryRunForward(ctx context.Context, partition int32, forward DryRunForward) error {
+func (m *Member) ReceiveDryRunForward(ctx context.Context, partition int32, forward DryRunForward) (DryRunReply, error) {
 	replays := m.replays.Load()
 	if replays == nil {
-		return ErrNotRunning
+		return DryRunReply{}, ErrNotRunning
 	}
 	return replays.dryRuns.receive(ctx, partition, forward)
 }

@@ -53,7 +53,7 @@ const (
 	// CancelReplay asks the owner to end the replay with the given id.
 	CancelReplay Question[string, replay.Progress] = "replay-cancel"
 	// ForwardDryRun hands the processor records that a dry run has forwarded to its partition.
-	ForwardDryRun Question[stream.DryRunForward, struct{}] = "parcel"
+	ForwardDryRun Question[stream.DryRunForward, stream.DryRunReply] = "parcel"
 	// Standbys asks a process, whatever it owns, for the partitions that it follows.
 	Standbys Question[struct{}, []api.Standby] = "standbys"
 	// MetricsHistory asks a process, whatever its roles, for its samples since the given time.

@@ -111,10 +111,8 @@ func (c *Client) NewProcessServer(record func(ctx context.Context, since time.Ti
 // the given size.
 func (s *Server) ServeDryRunForwards(recordBytes int) {
 	recordAsJSON := 2 * int64(recordBytes)
-	receive := func(ctx context.Context, partition int32, forward stream.DryRunForward) (struct{}, error) {
-		return struct{}{}, s.member.ReceiveDryRunForward(ctx, partition, forward)
-	}
-	serveOn(s, ForwardDryRun, admission{maxBytes: maxQuestionBytes + recordAsJSON, needsOwner: true}, receive)
+	admit := admission{maxBytes: maxQuestionBytes + recordAsJSON, needsOwner: true}
+	serveOn(s, ForwardDryRun, admit, s.member.ReceiveDryRunForward)
 }
 
 // summarize answers [Summarize].
