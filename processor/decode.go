@@ -25,6 +25,8 @@ type incoming struct {
 	isLive bool
 	// rewindID names the rewind that is reading the record again. It is empty for a live record.
 	rewindID string
+	// forwardedBy names the rewind that has sent a live record here, if any has.
+	forwardedBy string
 	// isSecondTry says that the record gave no event when it was first read, and that a rewind or
 	// an approval has brought it back.
 	isSecondTry bool

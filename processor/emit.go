@@ -5,10 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ringonce/ringonce/internal/admin/api"
 	"github.com/ringonce/ringonce/internal/base/tracing"
 	"github.com/ringonce/ringonce/internal/event"
-	"github.com/ringonce/ringonce/internal/source"
 )
 
 var effectHeaders = []kgo.RecordHeader{{Key: "content-type", Value: []byte(event.EffectContentType)}}
@@ -75,7 +73,7 @@ func (t *task) sendClaims(in *incoming) error {
 		if claim.Err != nil {
 			problems = append(problems, claim.Err)
 		} else {
-			t.sendHome(&claim, in.trace, "")
+			t.sendHome(claim.Record(t.keyer), in.trace)
 		}
 	}
 	if len(problems) > 0 {
@@ -87,26 +85,22 @@ func (t *task) sendClaims(in *incoming) error {
 // forwardParts sends each event of a batch to its call's partition, which may be this one.
 func (t *task) forwardParts(in *incoming) {
 	for i := range in.parts {
-		t.sendHome(&in.parts[i], in.trace, in.rewindID)
+		record := in.parts[i].Record(t.keyer)
+		t.passOnSecondTry(in, record)
+		t.sendHome(record, in.trace)
 	}
 	t.report.forwarded += len(in.parts)
 }
 
-// sendHome writes an event to its subject's home, where it is routed like any writer's record.
-func (t *task) sendHome(arrival *source.Arrival, trace tracing.Context, rewindID string) {
-	record := arrival.Record(t.keyer)
-	t.sendToEvents(record, t.homeOf(record.Key), trace, rewindID)
+// sendHome writes a record to its key's home, where it is routed like any writer's record.
+func (t *task) sendHome(record *kgo.Record, trace tracing.Context) {
+	t.sendToEvents(record, t.homeOf(record.Key), trace)
 }
 
-// sendToEvents writes a record to a partition of the events topic. If a rewind sends it, the record
-// carries that rewind's id.
-func (t *task) sendToEvents(record *kgo.Record, partition int32, trace tracing.Context, rewindID string) {
+// sendToEvents writes a record to a partition of the events topic.
+func (t *task) sendToEvents(record *kgo.Record, partition int32, trace tracing.Context) {
 	record.Topic = t.cluster.Topics.Events
 	record.Partition = partition
 	trace.AddTo(record)
-	if rewindID != "" {
-		record.Headers = append(record.Headers, kgo.RecordHeader{Key: rewindHeader, Value: []byte(rewindID)})
-		t.tx.Count(rewindID, api.Forwarded)
-	}
 	t.tx.Produce(record)
 }

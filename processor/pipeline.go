@@ -30,8 +30,7 @@ func (t *task) Handle(record *kgo.Record) error {
 	in := t.begin(record)
 	in.isLive = true
 	span := t.startRecordSpan(in)
-	forwardedBy := forwardingRewind(record)
-	in.isSecondTry = forwardedBy != ""
+	in.forwardedBy, in.isSecondTry = readSecondTry(record)
 	verdict, err := t.process(in)
 	if err != nil {
 		return err
@@ -41,7 +40,7 @@ func (t *task) Handle(record *kgo.Record) error {
 		return err
 	}
 	t.reportRecordSpan(span, in)
-	t.countVerdict(in, forwardedBy)
+	t.countVerdict(in)
 	return t.answerSender(in, source.AwaitedAs(record))
 }
 

@@ -80,14 +80,17 @@ func (t *task) reportVerdict(in *incoming, verdict event.Verdict) {
 
 // countVerdict counts a live record in the state, so the count commits with the batch. A record that
 // a rewind forwarded counts in that rewind's figures, and any other in the daily counters.
-func (t *task) countVerdict(in *incoming, forwardedBy string) {
-	if forwardedBy != "" {
-		t.tx.Count(forwardedBy, api.Arrived)
-		t.tx.Count(forwardedBy, in.rewindOutcome())
+func (t *task) countVerdict(in *incoming) {
+	if in.verdict == noVerdict {
+		return // It was forwarded, and counts where it is judged.
+	}
+	if in.forwardedBy != "" {
+		t.tx.Count(in.forwardedBy, api.Arrived)
+		t.tx.Count(in.forwardedBy, in.rewindOutcome())
 		return
 	}
-	// The daily counters leave out ringonce's own records, and count a forwarded one where it went.
-	if in.verdict == noVerdict || in.Claim != nil || in.Source.Name == source.Drill {
+	// The daily counters leave out ringonce's own records.
+	if in.Claim != nil || in.Source.Name == source.Drill {
 		return
 	}
 	at := timeutil.Earliest(in.ReceivedAt, t.clock.now)

@@ -1,6 +1,8 @@
 package processor
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/dedup"
@@ -12,8 +14,8 @@ import (
 )
 
 const (
-	// rewindHeader has the id of the rewind that forwarded a record, so that the record's verdict
-	// counts in that rewind's figures.
+	// rewindHeader marks a forwarded record as a second try. Its value is the id of the rewind in whose
+	// figures the record's verdict counts. It is empty after an approval, or a reset of the group's offsets.
 	rewindHeader = "ringonce-rewind"
 	// maxRewindIDSize bounds the header's value, which any producer can set.
 	maxRewindIDSize = 64
@@ -61,7 +63,7 @@ func (t *task) rewindRecord(in *incoming) error {
 	case t.window.MayHaveForgotten(in.record.Timestamp, t.clock.now):
 		in.isTooOld = true // Kafka deletes whole segments, so a record can outlive its receipt
 	default:
-		if verdict, err = t.compareWithReceipt(in); err != nil {
+		if verdict, err = t.compareWithPast(in); err != nil {
 			return err
 		}
 	}
@@ -101,6 +103,47 @@ func (t *task) processAgain(in *incoming) error {
 	}
 	t.reportVerdict(in, verdict)
 	return in.noteCopy()
+}
+
+// compareWithPast takes a record that was judged here, and that gives an event today.
+//
+// After an edit, that event may be of another call than the record was. A receipt would make this
+// partition know that call, although another partition of the call's path may hold it. Both would then
+// apply the call's events. So such a record is filed without a receipt.
+func (t *task) compareWithPast(in *incoming) (event.Verdict, error) {
+	if in.isJudgedHere() || !t.history().HasGrown() || !t.isOnPath([]byte(in.CallSID)) {
+		return t.compareWithReceipt(in)
+	}
+	// An event with a former subject is routed by that subject, and its receipts are under its own.
+	calls, err := t.calls.inEveryScope(t.keyer.Call(in.CallSID), t.clock.now)
+	if err != nil {
+		return noVerdict, err
+	}
+	if len(calls) > 0 {
+		return t.compareWithReceipt(in)
+	}
+	return t.fileAsOtherCall(in)
+}
+
+// fileAsOtherCall files a conflict, once, that leaves no receipt. Its id makes [task.isEventOf] refuse an approval.
+func (t *task) fileAsOtherCall(in *incoming) (event.Verdict, error) {
+	id := t.keyer.OtherCallLetterID(in.key, in.meaning)
+	filed, err := t.deadLetters.Get(id)
+	if err != nil {
+		return noVerdict, err
+	}
+	if filed != nil {
+		return event.VerdictReplayed, nil // also if a person has discarded it
+	}
+	in.filedConflict = true
+	_, err = t.file(in, event.Cause{
+		ID:     id,
+		Reason: event.KeyConflict,
+		Detail: "this event was handled before as another call's: its source's mapping has been edited since; " +
+			"settle the call by hand, and discard this letter",
+		Conflict: &event.Conflict{Second: in.meaning},
+	}, event.SubjectID{})
+	return event.VerdictConflict, err
 }
 
 // compareWithReceipt checks that an event which was judged before still has the key and the meaning
@@ -203,12 +246,26 @@ func (in *incoming) rewindOutcome() replay.Outcome {
 	}
 }
 
-// forwardingRewind returns the id of the rewind that forwarded a record, or "" if none did.
-func forwardingRewind(record *kgo.Record) string {
+// passOnSecondTry marks a record that is forwarded for a second try, so that the partition which judges
+// it is as strict as this one would be. A rewind counts the record where it sets out.
+func (t *task) passOnSecondTry(in *incoming, forwarded *kgo.Record) {
+	if !in.isSecondTry {
+		return
+	}
+	id := cmp.Or(in.rewindID, in.forwardedBy)
+	forwarded.Headers = append(forwarded.Headers, kgo.RecordHeader{Key: rewindHeader, Value: []byte(id)})
+	if in.rewindID != "" {
+		t.tx.Count(in.rewindID, api.Forwarded)
+	}
+}
+
+// readSecondTry reads what [task.passOnSecondTry] has added to a record. A forged header can only make the
+// judgement stricter, so it has no signature.
+func readSecondTry(record *kgo.Record) (rewindID string, isSecondTry bool) {
 	for _, header := range record.Headers {
 		if header.Key == rewindHeader && len(header.Value) <= maxRewindIDSize {
-			return string(header.Value)
+			return string(header.Value), true
 		}
 	}
-	return ""
+	return "", false
 }

@@ -94,7 +94,8 @@ func (t *task) forward(in *incoming) error {
 	if t.history().HasGrown() {
 		source.KeepAwaited(record, in.record)
 	}
-	t.sendToEvents(record, in.step.To, in.trace, in.rewindID)
+	t.passOnSecondTry(in, record)
+	t.sendToEvents(record, in.step.To, in.trace)
 	t.markForwarded(in)
 	t.report.forwarded++
 

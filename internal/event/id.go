@@ -60,6 +60,12 @@ func (k *Keyer) MeaningLetterID(reason Reason, key Key, meaning Meaning) string 
 	return k.endDeadLetterID()
 }
 
+// OtherCallLetterID derives the id of a conflict about a handled record that now reads as an event of a call
+// which another partition may hold. It differs from every id that a dead letter of that call can have.
+func (k *Keyer) OtherCallLetterID(key Key, meaning Meaning) string {
+	return k.MeaningLetterID("other call", key, meaning)
+}
+
 // PositionLetterID derives the id of a dead letter about the record at one offset of the events topic.
 func (k *Keyer) PositionLetterID(reason Reason, partition int32, offset int64) string {
 	k.begin(hashOfDeadLetter, string(reason))
