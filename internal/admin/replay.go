@@ -16,6 +16,7 @@ import (
 	"github.com/ringonce/ringonce/internal/admin/peer"
 	"github.com/ringonce/ringonce/internal/base/timeutil"
 	"github.com/ringonce/ringonce/internal/kafka"
+	"github.com/ringonce/ringonce/internal/partitioning"
 	"github.com/ringonce/ringonce/internal/stream/replay"
 )
 
@@ -133,7 +134,7 @@ func (rr replayRoutes) start(r *request, body api.ReplayRequest, terms string) (
 	if err := rr.checkNoOtherRuns(id, replies); err != nil {
 		return api.Replay{}, err
 	}
-	return rr.sumUp(id, replies)
+	return rr.sumUp(id, replies, view.Counts().All)
 }
 
 // checkNoOtherRuns returns a conflict if any partition is running a replay with another id.
@@ -227,18 +228,23 @@ func (rr replayRoutes) idUnderWay(ctx context.Context) (string, error) {
 func (rr replayRoutes) askOwners(
 	ctx context.Context, question peer.Question[string, replay.Progress], id string,
 ) (api.Replay, error) {
-	replies, missing := askAll(ctx, rr.API, question, rr.peers.View(ctx).All(rr.role), id)
+	view := rr.peers.View(ctx)
+	replies, missing := askAll(ctx, rr.API, question, view.All(rr.role), id)
 	if len(missing) > 0 {
 		return api.Replay{}, unavailable(missing)
 	}
-	return rr.sumUp(id, replies)
+	return rr.sumUp(id, replies, view.Counts().All)
 }
 
 // sumUp merges the partitions' reports into the API's document. The replay is running if any
 // partition's part is, and otherwise canceled if any part is.
-func (rr replayRoutes) sumUp(id string, replies []progressReply) (api.Replay, error) {
+func (rr replayRoutes) sumUp(id string, replies []progressReply, history partitioning.History) (api.Replay, error) {
 	sum := api.Replay{ID: id, State: api.ReplayDone, Figures: replay.Figures{}}
 	figures := replay.Figures{}
+	replies, addedSince := cutAtGrowth(id, replies, history)
+	for _, r := range addedSince {
+		figures.Add(r.Value.Figures) // The replay may have forwarded records there.
+	}
 	for _, r := range replies {
 		if r.Value.ID != id {
 			continue
@@ -263,7 +269,7 @@ func (rr replayRoutes) sumUp(id string, replies []progressReply) (api.Replay, er
 			"no %s has this id; only the latest is kept, and a dry run only until its process stops", rr.kind)
 	case isPartial && sum.DryRun:
 		return sum, problem(http.StatusConflict,
-			"the dry run was cut short, by another dry run or because a partition has moved, so run it again")
+			"the dry run was cut short, by another dry run, a growth or a partition's move, so run it again")
 	case isPartial && id != "" && sum.State != api.ReplayCanceled:
 		return sum, problem(http.StatusConflict,
 			"this %s is known on only %d of %d partitions; start it again with the same id",
@@ -276,4 +282,18 @@ func (rr replayRoutes) sumUp(id string, replies []progressReply) (api.Replay, er
 		sum.Figures[outcome] = figures[outcome]
 	}
 	return sum, nil
+}
+
+// cutAtGrowth separates the replies of the partitions that have been added since a real replay began. Those
+// are the partitions beyond one of the history's counts, if none of them has had a replay.
+func cutAtGrowth(id string, replies []progressReply, history partitioning.History) (own, addedSince []progressReply) {
+	if id == "" || replies[0].Value.DryRun {
+		return replies, nil
+	}
+	for _, count := range history {
+		if !slices.ContainsFunc(replies[count:], func(r progressReply) bool { return r.Value.ID != "" }) {
+			return replies[:count], replies[count:]
+		}
+	}
+	return replies, nil
 }

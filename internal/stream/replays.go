@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -32,7 +33,7 @@ func (r *replays) start(ctx context.Context, partition int32, request replay.Req
 		return r.dryRuns.start(partition, cursor), nil
 	}
 	r.dryRuns.drop(request.ID)
-	return r.progressAfter(ctx, partition, func(t *term) error {
+	return r.progressAfter(ctx, partition, request.ID, func(t *term) error {
 		if latest := t.position.replay; latest.ID == request.ID || latest.IsUnderWay() {
 			return nil
 		}
@@ -82,7 +83,7 @@ func (r *replays) progress(ctx context.Context, partition int32, id string) (rep
 	if dryRun := r.dryRuns.find(id, partition); dryRun != nil {
 		return dryRun.progress(), nil
 	}
-	return r.progressAfter(ctx, partition, func(*term) error { return nil })
+	return r.progressAfter(ctx, partition, id, func(*term) error { return nil })
 }
 
 // cancel implements [Member.CancelReplay].
@@ -90,7 +91,7 @@ func (r *replays) cancel(ctx context.Context, partition int32, id string) (repla
 	if dryRun := r.dryRuns.find(id, partition); dryRun != nil {
 		return dryRun.cancel(), nil
 	}
-	return r.progressAfter(ctx, partition, func(t *term) error {
+	return r.progressAfter(ctx, partition, id, func(t *term) error {
 		if cursor := &t.position.replay; cursor.IsUnderWay() && (id == "" || id == cursor.ID) {
 			cursor.IsCanceled = true
 		}
@@ -99,15 +100,17 @@ func (r *replays) cancel(ctx context.Context, partition int32, id string) (repla
 }
 
 // progressAfter runs change as a command, and returns the progress of the partition's latest replay
-// once the change has committed.
-func (r *replays) progressAfter(ctx context.Context, partition int32, change func(*term) error) (replay.Progress, error) {
+// once the change has committed. If id is not empty, the figures are those of that replay.
+func (r *replays) progressAfter(
+	ctx context.Context, partition int32, id string, change func(*term) error,
+) (replay.Progress, error) {
 	var progress replay.Progress
 	err := r.workers.do(ctx, partition, func(t *term) error {
 		if err := change(t); err != nil {
 			return err
 		}
 		cursor := t.position.replay
-		figures, err := t.tx.figuresOf(cursor.ID)
+		figures, err := t.tx.figuresOf(cmp.Or(id, cursor.ID))
 		if err != nil {
 			return err
 		}

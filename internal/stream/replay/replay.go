@@ -58,7 +58,8 @@ type Progress struct {
 	ID     string `json:"id"`
 	DryRun bool   `json:"dry_run"`
 	Part   Part   `json:"part"`
-	// Figures count what the job has done on this partition so far.
+	// Figures count what the job has done on this partition so far. If the question named another job,
+	// they count the records which that job has forwarded here.
 	Figures Figures `json:"figures"`
 	// Problem says why a dry run can't finish.
 	Problem string `json:"problem,omitempty"`
