@@ -9,6 +9,9 @@
 // state, the processor's state, the outbox, and last the events. So each holds
 // at least the causes of all that was read before it.
 //
+// After a growth, an event may be judged on any partition of its call's path. growth.go says how the
+// audit tells the judged record from those that were sent along the path.
+//
 // An audit has two phases. First read.go reads the topics, and stores what it
 // learns as facts (facts.go). Then call.go collects each call's facts, and
 // effects.go, scopes.go and deliveries.go compare them. A crash leaves behind
@@ -24,6 +27,7 @@ import (
 	"github.com/ringonce/ringonce/internal/base/memory"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/kafka"
+	"github.com/ringonce/ringonce/internal/partitioning"
 	"github.com/ringonce/ringonce/internal/relay"
 	"github.com/ringonce/ringonce/internal/relay/destination"
 	"github.com/ringonce/ringonce/internal/source"
@@ -112,11 +116,13 @@ type auditor struct {
 	sources      *source.Set
 	destinations []*destination.Destination
 	began        time.Time
+	// counts is the history of partition counts when the audit began.
+	counts partitioning.History
 
 	// facts has what was read, sorted by call.
 	facts *store.Writer
 	// notes has the status of each dead letter by its id, and the further keys that
-	// [auditor.takeDeadLetter] and [history] write.
+	// [auditor.takeDeadLetter], [auditor.takeOffsetMark] and [history] write.
 	notes      *store.Partition
 	partitions []partition
 	summary    Summary
@@ -126,11 +132,10 @@ type auditor struct {
 // could not be finished. Findings are no error.
 func Run(ctx context.Context, cfg *config.Config, options Options) (summary Summary, err error) {
 	a := &auditor{
-		Options:    options,
-		cfg:        cfg,
-		sources:    source.NewSet(cfg),
-		began:      time.Now(),
-		partitions: make([]partition, cfg.Kafka.Partitions),
+		Options: options,
+		cfg:     cfg,
+		sources: source.NewSet(cfg),
+		began:   time.Now(),
 	}
 	if a.destinations, err = destination.All(cfg); err != nil {
 		return summary, err
@@ -142,6 +147,8 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (summary Summ
 	defer reader.Close()
 	a.cluster = reader.Cluster
 	a.keyer = a.cluster.NewKeyer()
+	a.counts = a.cluster.Counts().All
+	a.partitions = make([]partition, a.counts.Last())
 	err = store.UseTemporary(options.ScratchIn, memory.Default, func(db *store.DB) error { return a.work(ctx, reader, db) })
 	if err != nil {
 		return summary, err
@@ -155,6 +162,10 @@ func (a *auditor) work(ctx context.Context, reader *scratch.Reader, db *store.DB
 	a.notes = db.Partition(notesPartition)
 	defer a.notes.Close()
 	if err := a.readAll(ctx, reader); err != nil {
+		return err
+	}
+	// An event that was passed to a partition which the audit has not read would look lost.
+	if err := reader.CheckNotGrown(ctx); err != nil {
 		return err
 	}
 	sorted := db.Partition(factsPartition)

@@ -138,7 +138,8 @@ func (h *topics) audit(outbox []*kgo.Record) (findings []Finding) {
 	a := &auditor{
 		Options: Options{Report: func(f Finding) error { findings = append(findings, f); return nil }},
 		cfg:     h.cfg, cluster: &kafka.Installation{Cluster: h.cluster}, keyer: h.keyer, sources: source.NewSet(h.cfg), began: h.now,
-		facts: h.db.WriteOnly(1), notes: h.db.Partition(2), partitions: []partition{{handled: int64(h.handled)}},
+		counts: h.cluster.Counts().All,
+		facts:  h.db.WriteOnly(1), notes: h.db.Partition(2), partitions: []partition{{handled: int64(h.handled)}},
 	}
 	defer a.facts.Close()
 	defer a.notes.Close()

@@ -23,8 +23,7 @@ func (c *call) mayLackEvents(fx *effect) bool {
 
 // mayLackResult reports whether an event's effect, or its dead letter, may have been deleted.
 func (c *call) mayLackResult(v *eventCopy) bool {
-	since := c.partitions[c.cluster.PartitionOf([]byte(v.callSID))].outboxSince
-	return c.isBeforeWindow(v.position) || mayBeBefore(since, v.happened, v.time)
+	return c.isBeforeWindow(v.position) || mayBeBefore(c.outboxSinceOf(v.callSID), v.happened, v.time)
 }
 
 // mayBeBefore reports whether a record or its event may be from before since. Nothing is before a zero since.
@@ -39,7 +38,7 @@ func (c *call) compareEffects() error {
 	var distinct []*effect
 	for _, fx := range c.effects {
 		if first := byID[fx.id]; first != nil {
-			c.addEffectFinding(Repeated, fx, "", fmt.Sprintf("the outbox has it at offset %d too", first.offset))
+			c.addEffectFinding(Repeated, fx, "", describeRepeat(first, fx))
 			continue
 		}
 		byID[fx.id] = fx
@@ -66,6 +65,14 @@ func (c *call) compareEffects() error {
 	}
 	c.checkOrder(distinct)
 	return c.checkScopes(distinct)
+}
+
+// describeRepeat says where the outbox has an effect for the first time.
+func describeRepeat(first, repeat *effect) string {
+	if first.partition != repeat.partition {
+		return fmt.Sprintf("the outbox has it at offset %d of partition %d too", first.offset, first.partition)
+	}
+	return fmt.Sprintf("the outbox has it at offset %d too", first.offset)
 }
 
 // compareKey compares a key's copies with its effects. It reports whether the key is rekeyed: a
@@ -141,7 +148,10 @@ func (c *call) explainAbsence(k *keyCopies, isCorrected bool) (isRekeyed bool, e
 	isRekeyed = isCorrected
 	isDead := false
 	for _, v := range k.versions {
-		hasConflict, err := c.hasUnresolved(withoutEffectPrefix + c.keyer.MeaningLetterID(event.KeyConflict, v.key, v.meaning))
+		hasConflict, err := c.hasUnresolved(
+			withoutEffectPrefix+c.keyer.MeaningLetterID(event.KeyConflict, v.key, v.meaning),
+			c.keyer.OtherCallLetterID(v.key, v.meaning),
+		)
 		if err != nil {
 			return false, err
 		}
@@ -213,7 +223,9 @@ func (c *call) compareMeanings(k *keyCopies, effects []*effect) error {
 	}
 	for _, v := range notShown {
 		// A copy that a person overruled while it was held has neither an effect nor a dead letter.
-		isOverruled := len(k.approvals) > 0 && k.approvals[len(k.approvals)-1].offset > v.offset
+		isOverruled := slices.ContainsFunc(k.approvals, func(approval *eventCopy) bool {
+			return approval.partition == v.partition && approval.offset > v.offset
+		})
 		isFiled := slices.ContainsFunc(conflicts, func(m event.Meaning) bool { return m.Covers(v.meaning) })
 		if v.isJudged() && !isOverruled && !isFiled && !c.mayLackResult(v) {
 			c.addEventFinding(Different, v,
@@ -318,7 +330,10 @@ func (c *call) checkOrder(effects []*effect) {
 		want := int64(1)
 		if p.last != nil {
 			want = p.last.sequence + 1
-		} else if c.partitions[fx.partition].outboxStart > 0 {
+		}
+		// After a growth, a call whose receipts have expired goes on in another partition.
+		isFirstInPartition := p.last == nil || p.last.partition != fx.partition
+		if isFirstInPartition && c.partitions[fx.partition].outboxStart > 0 {
 			want = fx.sequence // Kafka may have deleted the earlier ones
 		}
 		if fx.sequence < want || (fx.sequence > want && !hasMissing) {

@@ -52,6 +52,16 @@ func appendOffset(key []byte, partition int32, offset int64) []byte {
 	return binary.BigEndian.AppendUint64(key, uint64(offset))
 }
 
+// handling says what the processor does with a record of the events topic.
+type handling struct {
+	// isHandled says that the processor has read past the record.
+	isHandled bool
+	// isForwarded says that the processor sends it on, so that it gets its verdict as another record.
+	isForwarded bool
+	// isApproval says that it is a dead letter's record, which a person has sent again.
+	isApproval bool
+}
+
 // eventCopy is one copy of an event in the events topic.
 type eventCopy struct {
 	position
@@ -66,12 +76,7 @@ type eventCopy struct {
 	meaning event.Meaning
 	// shown is the meaning as it can be read back from an effect of this copy.
 	shown event.Meaning
-	// isHandled says that the processor has read past the record.
-	isHandled bool
-	// isForwarded says that the processor sends it on, so that it gets its verdict as another record.
-	isForwarded bool
-	// isApproval says that it is a dead letter's record, which a person has sent again.
-	isApproval bool
+	handling
 	// mayHaveFormerMeaning and lacksCredential say that an earlier release may have read the event
 	// differently, and that it would have kept a credential in the event's meaning.
 	mayHaveFormerMeaning, lacksCredential bool

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"time"
 
@@ -67,12 +68,15 @@ func (a *auditor) takeRelayState(record *kgo.Record) error {
 	return nil
 }
 
-// takeProcessorState takes a record of the processor's changelog: the input position, an open call
-// or a dead letter.
+// takeProcessorState takes a record of the processor's changelog: the input position, an offset's
+// mark, an open call or a dead letter.
 func (a *auditor) takeProcessorState(record *kgo.Record) error {
 	if next, found, err := stream.HandledBy(record.Key, record.Value); found {
 		a.partitions[record.Partition].handled = next
 		return err
+	}
+	if bytes.HasPrefix(record.Key, []byte(callstate.OffsetMarkPrefix)) {
+		return a.takeOffsetMark(record)
 	}
 	subject, held, isOpenCall, err := callstate.HeldIn(record.Key, record.Value)
 	switch {
@@ -157,8 +161,15 @@ func (a *auditor) takeEffect(record *kgo.Record) error {
 // takeEvent takes a record of the events topic, and stores a fact for each event in it. For an
 // approval, it stores the event of the approved dead letter, at the approval's position.
 func (a *auditor) takeEvent(record *kgo.Record) error {
+	if callstate.IsGrowRecord(a.keyer, record) {
+		return nil
+	}
 	at := positionOf(record)
 	isHandled := at.offset < a.partitions[at.partition].handled
+	isMarked, err := a.isMarkedForwarded(at)
+	if err != nil {
+		return err
+	}
 	approved, err := callstate.ReadApproval(a.keyer, record)
 	if err != nil {
 		return err
@@ -171,35 +182,40 @@ func (a *auditor) takeEvent(record *kgo.Record) error {
 	if whole.Source.Name == source.Drill {
 		return nil
 	}
-	if !isApproval {
+	if !isApproval && !isMarked { // A marked record counts where it went.
 		a.summary.Events++
 		if !isHandled {
 			a.summary.Unhandled++
 		}
 	}
 	if len(parts) == 0 && whole.Event == nil {
-		if whole.Ignored() || !isHandled || isApproval {
+		if whole.Ignored() || !isHandled || isApproval || isMarked {
 			return nil
 		}
 		return a.checkDeadLetter(&whole, at)
 	}
 	// Every part of a batch is forwarded.
-	isForwarded := len(parts) > 0 || !a.belongsAt(&whole, at)
+	isForwarded := isMarked || len(parts) > 0 || !a.isOnPath(&whole, at)
 	if len(parts) == 0 {
 		parts = []source.Arrival{whole}
 	}
-	for i := range parts {
-		arrival := &parts[i]
+	return a.addCopies(parts, at, handling{isHandled: isHandled, isForwarded: isForwarded, isApproval: isApproval})
+}
+
+// addCopies stores a fact for each event of one record.
+func (a *auditor) addCopies(arrivals []source.Arrival, at position, how handling) error {
+	for i := range arrivals {
+		arrival := &arrivals[i]
 		if arrival.Event == nil {
 			continue
 		}
+		// A forwarded copy is recognised too, so that it gets the key of the copy that was judged.
 		if err := arrival.Recognise(a.keyer, history{a}); err != nil {
 			return err
 		}
 		c := a.newCopy(arrival.Event, at)
-		c.isHandled = isHandled
-		c.isForwarded = isForwarded || !a.belongsAt(arrival, at)
-		c.isApproval = isApproval
+		c.handling = how
+		c.isForwarded = c.isForwarded || !a.isOnPath(arrival, at)
 		c.mayHaveFormerMeaning = arrival.MayHaveFormerMeaning()
 		c.lacksCredential = arrival.MeaningLacksCredential()
 		a.facts.Write(copyKey(c.key, at, i), c.encode())
@@ -211,11 +227,6 @@ func (a *auditor) takeEvent(record *kgo.Record) error {
 		}
 	}
 	return nil
-}
-
-// belongsAt reports whether an event belongs on the partition of a record.
-func (a *auditor) belongsAt(arrival *source.Arrival, at position) bool {
-	return a.cluster.PartitionOf([]byte(arrival.RouteKey())) == at.partition
 }
 
 // checkDeadLetter checks that a handled record which can't be decoded has its dead letter.
