@@ -72,7 +72,7 @@ func TestG2_ACopyOfAGrownInstallationBillsEachCallOnce(t *testing.T) {
 		billing.awaitCharges(36)
 		assert.Empty(t, p.awaitQuiet().DeadLetters)
 		assert.Equal(t, want, billing.charged())
-		assert.EqualValues(t, 36, p.usageSummary(allDays...).Total.Calls)
+		assert.Equal(t, 36, p.usageSummary(allDays...).Total.Calls)
 	})
 }
 
@@ -94,7 +94,7 @@ func TestG8_ARestoreAcrossTwoGrowthsBillsNoCallTwice(t *testing.T) {
 		backupAfter int
 		// isAged says that the events topic has lost its grow records.
 		isAged bool
-		// wantHistory is what the restore says of a lost meta topic.
+		// wantHistory is what the restore says of the lost meta topic.
 		wantHistory string
 	}{
 		"meta and outbox":          {lost: []string{"meta", "outbox"}, wantHistory: "4 to 8 to 16"},
@@ -129,10 +129,7 @@ func TestG8_ARestoreAcrossTwoGrowthsBillsNoCallTwice(t *testing.T) {
 				in.dropEvents()
 			}
 			in.lose(c.lost...)
-			restored := in.topics(restore...)
-			if c.wantHistory != "" {
-				assert.Contains(t, restored, "has grown from "+c.wantHistory+".")
-			}
+			assert.Contains(t, in.topics(restore...), "has grown from "+c.wantHistory+".")
 
 			p = p.restart()
 			in.endCalls(1, 36)
