@@ -2,6 +2,8 @@ package test
 
 import (
 	"net/http"
+	"os/exec"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -176,15 +178,15 @@ func TestACommandFailsIfALogIsTruncatedUnderIt(t *testing.T) {
 	in.settle()
 	p.stop()
 	stall := in.stallReads(broker, "events")
-	config := in.configFile()
-	audited := make(chan result, 1)
-	go func() { audited <- ringonce(t, "audit", "--config", config) }()
+	var stderr strings.Builder
+	audit := exec.CommandContext(t.Context(), executable(), "audit", "--config", in.configFile())
+	audit.Stderr = &stderr
+	require.NoError(t, audit.Start())
 	eventually(t, "the audit has read a record", stall.isReached.Load)
 	electUncleanly(t, broker, in.topic("events"), 0)
 
-	got := <-audited
-	assert.NotZero(t, got.code)
-	assert.Contains(t, got.stderr, "the log was truncated")
+	require.Error(t, audit.Wait())
+	assert.Contains(t, stderr.String(), "the log was truncated")
 }
 
 func TestG14_UsageSaysWhatItMayLackAfterTheOutboxWasTruncatedUnderItsReader(t *testing.T) {
