@@ -96,7 +96,7 @@ func TestEachRoleWorksWithItsACLsAndNoneCanDoAnothersWork(t *testing.T) {
 	billing, chat := newEndpoint(t, true), newEndpoint(t, true)
 	in := newInstallation(t, billing.as("billing"), chat.asAlerts(), setting{"alerts.waiting", "1h"})
 	users := map[string][]setting{}
-	for _, role := range []string{"gateway", "processor", "relay", "checker", "installer", "restorer"} {
+	for _, role := range []string{"gateway", "processor", "relay", "checker", "installer", "grower", "restorer"} {
 		users[role] = in.as(role)
 	}
 	command := func(role string, args ...string) result {
@@ -127,6 +127,12 @@ func TestEachRoleWorksWithItsACLsAndNoneCanDoAnothersWork(t *testing.T) {
 	producer := in.leaveOpen("users-"+in.name, record("CA2", nativeEnd("CA2", 1)))
 	eventually(t, "a gateway can name a user's transaction", func() bool { return strings.Contains(gateway.do("status"), "users-"+in.name) })
 	require.NoError(t, producer.EndTransaction(t.Context(), kgo.TryAbort))
+
+	grow := []string{"topics", "grow", "--partitions", "8", "--yes"}
+	assert.Contains(t, command("restorer", grow...).stderr, "lacks the permission Alter on that topic")
+	assert.Contains(t, command("checker", grow...).stderr, "the Kafka user needs Describe on the groups")
+	grown := command("grower", grow...)
+	assert.Zero(t, grown.code, "%+v", grown)
 
 	backup := filepath.Join(t.TempDir(), "backup")
 	assert.Zero(t, command("checker", "topics", "backup", backup).code)

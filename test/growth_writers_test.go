@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -48,18 +49,18 @@ func TestG1_ASpoolAndAnImportWriteAcrossAGrowth(t *testing.T) {
 	gateway.sendEnds(1, 30, want)
 	in.grow(8)
 	gateway.awaitGatewayCount(8)
-	gateway.sendEnds(1, 60, want)
+	gateway.sendEnds(21, 60, want)
 	proxy.heal()
 	gateway.awaitDrained()
 
-	var bodies string
+	var bodies []string
 	for i := 41; i <= 100; i++ {
 		callSID := fmt.Sprint("CA", i)
-		bodies += nativeEnd(callSID, 42) + "\n"
+		bodies = append(bodies, nativeEnd(callSID, 42))
 		want[callSID] = []string{"call.ended completed 42"}
 	}
 	before := in.ends("events")
-	imported := ringonce(t, "import", "bot", writeFile(t, bodies), "--config", in.configFile())
+	imported := ringonce(t, "import", "bot", writeFile(t, strings.Join(bodies, "\n")), "--config", in.configFile())
 	require.Zero(t, imported.code, "%+v", imported)
 	assert.Greater(t, in.ends("events")[7], before[7], "an import uses the new count, whatever its file says")
 
