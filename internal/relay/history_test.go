@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,6 +26,8 @@ import (
 type growingRelay struct {
 	history    partitioning.History
 	partitions []*partition
+	// openCounts says for each partition how many counts its process takes to be open. Senders read it too.
+	openCounts [6]atomic.Int32
 	// booked has the ids of the operations that the tool has run.
 	booked map[string]int
 }
@@ -46,12 +49,15 @@ func newGrowingRelays(t *testing.T) func(require.TestingT) *growingRelay {
 			p := &partition{t: t, db: shared.db, now: shared.now, cfg: cfg, number: number}
 			require.NoError(t, p.db.Wipe(number))
 			p.reopen(true)
+			g.tell(p, 1)
+			p.relay.counts = func() kafka.Counts {
+				return kafka.Counts{All: g.history, Open: g.history[:g.openCounts[number].Load()]}
+			}
 			if number > 0 {
 				storeHistory(p, g.history.AtCreationOf(number))
 				p.commit()
 				p.reopen(false)
 			}
-			g.tell(p, 1)
 			g.partitions = append(g.partitions, p)
 		}
 		return g
@@ -67,7 +73,7 @@ func (g *growingRelay) close() {
 
 // tell sets how many counts of the history a partition's process takes to be open.
 func (g *growingRelay) tell(p *partition, open int) {
-	p.relay.counts = func() kafka.Counts { return kafka.Counts{All: g.history, Open: g.history[:open]} }
+	g.openCounts[p.number].Store(int32(open))
 }
 
 // follow puts a request to the partition of its referral, and follows further referrals as a gateway does.
