@@ -45,9 +45,6 @@ func (f *countFollower) run(ctx context.Context) {
 // partitions assume. The workers come last, because the group's leader hears of their number, and may
 // then assign any of them.
 func (f *countFollower) takeUp(counts kafka.Counts, changelogEnd int64) {
-	if f.role.CountsChanged != nil {
-		f.role.CountsChanged(counts)
-	}
 	count := counts.All.Last()
 	f.restorer.grow(count, changelogEnd)
 	f.workers.grow(count)

@@ -122,10 +122,6 @@ type Role struct {
 	// ForwardDryRun takes records to [Member.ReceiveDryRunForward] at a partition's owner. A role
 	// needs it only if its task writes to Input.
 	ForwardDryRun func(ctx context.Context, partition int32, forward DryRunForward) (DryRunReply, error)
-	// CountsChanged may be nil. It is given the partition counts before any task is opened, and again after
-	// each change, before a task of a new partition is opened. Every task then finishes a batch soon, even
-	// on an idle partition. The calls come one at a time.
-	CountsChanged func(kafka.Counts)
 	// Watch reaches another process of the role, which answers with its [Member.Presence].
 	Watch WatchFunc
 
