@@ -109,6 +109,12 @@ func (counts *labelCounts) add(first, second string) {
 	*counts = append(*counts, labelCount{first: first, second: second, count: 1})
 }
 
+// startCallListGauge gives every partition a series, so that the metric exists before any growth.
+func (t *task) startCallListGauge() {
+	t.metrics.incompleteLists.WithLabelValues(strconv.Itoa(int(t.partition))).Set(0)
+	t.updateCallListGauge()
+}
+
 func (t *task) updateReceiptsGauge() {
 	gauge := t.metrics.receipts.WithLabelValues(strconv.Itoa(int(t.partition)))
 	gauge.Set(float64(t.window.Receipts()))

@@ -123,7 +123,7 @@ func (s *shared) openTask(keyer *event.Keyer, partition int32, tx transaction, w
 		return nil, err
 	}
 	t.updateReceiptsGauge()
-	t.updateCallListGauge()
+	t.startCallListGauge()
 	return t, nil
 }
 

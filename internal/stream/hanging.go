@@ -95,7 +95,8 @@ func (h *hangingTransactions) end(ctx context.Context, p *producer) error {
 		return err
 	}
 	// A missing leader of another input partition must not hold this owner up. A forwarded record
-	// that hangs there is only a copy of an event, which a later commit can safely release.
+	// that hangs there is only a copy of an event, which a later commit can safely release. After a
+	// growth it can also carry a pass, which rests only on an adoption that has committed earlier.
 	inputCtx, cancel := context.WithTimeout(ctx, requestTimeout/5)
 	defer cancel()
 	inputProducers, _ := p.describeProducers(inputCtx, kadm.TopicsSet{p.role.Input: nil})
