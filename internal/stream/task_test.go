@@ -54,6 +54,36 @@ func newTestDryRun(t *testing.T, open func() (Replayer, error)) *dryRunPartition
 
 var oneForward = DryRunForward{Job: "job", From: 1, Number: 1, Records: make([]event.Record, 1)}
 
+func receiveOne(t *testing.T, part *dryRunPartition) error {
+	t.Helper()
+	_, err := part.receive(t.Context(), oneForward)
+	return err
+}
+
+// forwardingTask sends each record on to partition 5.
+type forwardingTask struct {
+	countingTask
+	part *dryRunPartition
+}
+
+func (f *forwardingTask) Handle(record *kgo.Record) error {
+	f.part.tx.Produce(&kgo.Record{Topic: f.part.role.Input, Partition: 5})
+	return f.countingTask.Handle(record)
+}
+
+func TestADryRunReturnsWhatItForwardsAgainAlsoToARepeat(t *testing.T) {
+	task := new(forwardingTask)
+	task.part = newTestDryRun(t, func() (Replayer, error) { return task, nil })
+	task.part.role.Input = "events"
+	for range 2 {
+		reply, err := task.part.receive(t.Context(), oneForward)
+		require.NoError(t, err)
+		require.Len(t, reply.Forwarded, 1)
+		assert.EqualValues(t, 5, reply.Forwarded[0].Partition)
+	}
+	assert.Equal(t, 1, task.handled)
+}
+
 func TestADryRunNeverUsesATaskThatCameWithAnError(t *testing.T) {
 	task, canOpen := new(countingTask), false
 	part := newTestDryRun(t, func() (Replayer, error) {
@@ -62,22 +92,22 @@ func TestADryRunNeverUsesATaskThatCameWithAnError(t *testing.T) {
 		}
 		return failToOpen()
 	})
-	require.ErrorIs(t, part.receive(t.Context(), oneForward), errBroken)
-	require.ErrorIs(t, part.receive(t.Context(), oneForward), errBroken, "the sender repeats its forward")
+	require.ErrorIs(t, receiveOne(t, part), errBroken)
+	require.ErrorIs(t, receiveOne(t, part), errBroken, "the sender repeats its forward")
 
 	canOpen = true
-	require.NoError(t, part.receive(t.Context(), oneForward))
-	require.NoError(t, part.receive(t.Context(), oneForward))
+	require.NoError(t, receiveOne(t, part))
+	require.NoError(t, receiveOne(t, part))
 	assert.Equal(t, 1, task.handled)
 }
 
 func TestADryRunWhoseBatchFailsSaysSoAndUsesItsTaskNoMore(t *testing.T) {
 	task := &countingTask{finishErr: errBroken}
 	part := newTestDryRun(t, func() (Replayer, error) { return task, nil })
-	require.ErrorIs(t, part.receive(t.Context(), oneForward), errBroken)
+	require.ErrorIs(t, receiveOne(t, part), errBroken)
 
 	task.finishErr = nil
-	require.ErrorIs(t, part.receive(t.Context(), oneForward), errBroken)
+	require.ErrorIs(t, receiveOne(t, part), errBroken)
 	assert.Zero(t, task.committed)
 	assert.Equal(t, errBroken.Error(), part.progress().Problem)
 }
