@@ -19,36 +19,26 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/ringonce/ringonce/internal/callstate"
-	"github.com/ringonce/ringonce/internal/kafka"
 )
 
-// growUntilAdopted grows the installation, and waits until each earlier partition sends new calls to their homes.
+// growUntilAdopted grows the installation from its present count, and waits until each earlier partition
+// sends new calls to their homes.
 func (in *installation) growUntilAdopted(count int) {
 	in.t.Helper()
-	in.grow(count)
-	awaitEqual(in.t, count, "the partitions that have adopted the count", func() int {
-		adopted := map[int32]bool{}
-		for _, r := range in.read("processor-changelog") {
-			if string(r.Key) != callstate.AdoptionKey {
-				continue
-			}
-			adoption, err := callstate.DecodeAdoption(r.Value)
-			require.NoError(in.t, err)
-			if int(adoption.History.Last()) == count {
-				adopted[r.Partition] = true
-			}
-		}
-		return len(adopted)
-	})
+	in.growAndAwaitAdoption(slices.Min(in.partitionCounts()), count)
+}
+
+// partitionAmong returns a key's partition among so many, by murmur2.
+func partitionAmong(count int, key string) int32 {
+	partitioner := kgo.StickyKeyPartitioner(nil).ForTopic("")
+	return int32(partitioner.Partition(&kgo.Record{Key: []byte(key)}, count))
 }
 
 // idWithLongestPath returns a call id that has another partition among 4, among 8 and among 24.
 func idWithLongestPath(prefix string) string {
 	for i := 0; ; i++ {
 		id := fmt.Sprint(prefix, i)
-		if home := kafka.HomeOf([]byte(id), 24); home >= 8 && home%8 >= 4 {
+		if home := partitionAmong(24, id); home >= 8 && home%8 >= 4 {
 			return id
 		}
 	}
@@ -192,7 +182,7 @@ func TestACallOfEachGrowthIsFoundAlertedAndAccountedFor(t *testing.T) {
 	billing.awaitCharges(3)
 
 	for i, callSID := range []string{first, second, third} {
-		require.Equal(t, kafka.HomeOf([]byte(callSID), []int32{4, 8, 24}[i]), in.outboxPartitionOf(callSID))
+		require.Equal(t, partitionAmong([]int{4, 8, 24}[i], callSID), in.outboxPartitionOf(callSID))
 		p.awaitDelivered(callSID, "billing")
 		call := getJSON[timeline](p, "/v1/calls/"+callSID).Calls[0]
 		for _, path := range []string{"/v1/calls/" + callSID, "/v1/keys/" + call.Events[0].Key, "/v1/effects/" + call.Effects[0].ID} {
@@ -273,7 +263,7 @@ func TestTheDrillFindsItsEffectsOnPartitionsThatAreAddedWhileItRuns(t *testing.T
 
 func TestTheBooksAndReconcilingOutlastGrowths(t *testing.T) {
 	in, twilio := newKeptBooks(t)
-	require.NotEqual(t, kafka.HomeOf([]byte("voice"), 4), kafka.HomeOf([]byte("voice"), 24), "the source's name must get a new home")
+	require.NotEqual(t, partitionAmong(4, "voice"), partitionAmong(24, "voice"), "the source's name must get a new home")
 	p := in.run(bothRoles)
 	today := dayAgo(t, 0)
 	reconcile := func() {
@@ -336,7 +326,7 @@ func TestTheProviderIsAskedBeforeACallOnANewPartitionTimesOut(t *testing.T) {
 		p.send(callback(callSID, "initiated", 0))
 		in.awaitEffects(callSID, 2)
 		assert.Equal(t, []string{"call.initiated", "call.ended completed 61"}, in.effects()[callSID])
-		in.growUntilAdopted(8)
+		in.growAndAwaitAdoption(4, 8)
 	}
 }
 
@@ -375,7 +365,7 @@ func TestErasingReachesEveryPartitionOfACallsPath(t *testing.T) {
 	// A spool drains an event that was received before its call's erasure. A producer with the first count
 	// repeats an end, on a partition that has only the erasure of that call.
 	late := fromSource("bot", record(spooled, personalEnd(spooled, 0, 30)))
-	late.Headers = append(late.Headers, kgo.RecordHeader{Key: kafka.HeaderReceivedAt, Value: fmt.Append(nil, received.UnixMilli())})
+	late.Headers = append(late.Headers, kgo.RecordHeader{Key: "ringonce-received-at", Value: fmt.Append(nil, received.UnixMilli())})
 	in.produce(late, fromSource("bot", record(young, personalEnd(young, 0, 20))))
 	require.GreaterOrEqual(t, in.outboxPartitionOf(spooled), int32(8))
 	assert.Len(t, in.effects()[young], 1)
