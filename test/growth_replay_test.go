@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -173,11 +174,10 @@ func TestTheAuditFailsIfThePartitionsGrowWhileItReads(t *testing.T) {
 	// The audit waits for this transaction, and has its database by then.
 	producer := in.leaveOpen("slow", record("CA1", nativeEnd("CA1", 42)))
 	scratch := t.TempDir()
-	audited := make(chan result, 1)
-	go func() {
-		defer close(audited)
-		audited <- ringonce(t, "audit", "--scratch", scratch, "--config", in.configFile())
-	}()
+	var stderr strings.Builder
+	audit := exec.CommandContext(t.Context(), executable(), "audit", "--scratch", scratch, "--config", in.configFile())
+	audit.Stderr = &stderr
+	require.NoError(t, audit.Start())
 	eventually(t, "the audit has begun", func() bool {
 		files, err := os.ReadDir(scratch)
 		return err == nil && len(files) > 0
@@ -185,8 +185,7 @@ func TestTheAuditFailsIfThePartitionsGrowWhileItReads(t *testing.T) {
 	in.grow(8)
 	require.NoError(t, producer.EndTransaction(t.Context(), kgo.TryCommit))
 
-	got := <-audited
-	assert.Equal(t, 1, got.code)
-	assert.Contains(t, got.stderr, "the partitions have grown during the check")
+	require.EqualError(t, audit.Wait(), "exit status 1")
+	assert.Contains(t, stderr.String(), "the partitions have grown during the check")
 	assert.Empty(t, in.audit())
 }
