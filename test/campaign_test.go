@@ -136,7 +136,7 @@ func TestCampaign(t *testing.T) {
 	audit := exec.CommandContext(t.Context(), executable(), "audit", "--scratch", t.TempDir(), "--config", config)
 	output, err := audit.CombinedOutput()
 	c.logf("the audit says:\n%s", output[max(0, len(output)-2000):])
-	assert.NoError(t, err)
+	require.NoError(t, err)
 	c.requireGrown(seen)
 }
 
