@@ -120,7 +120,7 @@ func (c *campaign) growDespiteFaults(random *rand.Rand, config string, count int
 			c.logf("%7d  the installation has %d partitions", c.loadSoFar(), count)
 			return
 		}
-		c.logf("%7d  topics grow: %v: %s", c.loadSoFar(), err, output[max(0, len(output)-200):])
+		c.logf("%7d  topics grow: %v: %s", c.loadSoFar(), err, endOf(string(output), 200))
 		if time.Now().After(giveUpAt) {
 			c.t.Errorf("the growth to %d partitions is stuck", count)
 			return

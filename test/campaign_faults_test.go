@@ -251,9 +251,13 @@ func (c *campaign) runReplay(ctx context.Context, random *rand.Rand, args ...str
 // tryReplay runs a rewind or a resend through the process that a number chooses, and returns its figures.
 func (c *campaign) tryReplay(ctx context.Context, choice int, args ...string) (figures, bool) {
 	flags := []string{"--yes", "--json", "--admin", c.anyProcess(choice).admin, "--token", operatorToken}
-	output, err := exec.CommandContext(ctx, executable(), slices.Concat(args, flags)...).Output()
+	command := exec.CommandContext(ctx, executable(), slices.Concat(args, flags)...)
+	var stderr strings.Builder
+	command.Stderr = &stderr
+	output, err := command.Output()
 	var done replay
 	if err != nil || json.Unmarshal(output, &done) != nil {
+		c.logf("%7d  %s: %v: %s", c.loadSoFar(), args[0], err, endOf(stderr.String(), 200))
 		return nil, false
 	}
 	return done.Figures, true

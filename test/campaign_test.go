@@ -135,7 +135,7 @@ func TestCampaign(t *testing.T) {
 	assert.Empty(t, problems[:min(len(problems), 20)], "%d problems", len(problems))
 	audit := exec.CommandContext(t.Context(), executable(), "audit", "--scratch", t.TempDir(), "--config", config)
 	output, err := audit.CombinedOutput()
-	c.logf("the audit says:\n%s", output[max(0, len(output)-2000):])
+	c.logf("the audit says:\n%s", endOf(string(output), 2000))
 	require.NoError(t, err)
 	c.requireGrown(seen)
 }
@@ -201,6 +201,9 @@ func (c *campaign) logf(format string, args ...any) {
 	c.t.Helper()
 	c.t.Logf("%s %5.0fs  %s", time.Now().Format(time.TimeOnly), time.Since(c.began).Seconds(), fmt.Sprintf(format, args...))
 }
+
+// endOf returns at most so many bytes from the end of a command's output.
+func endOf(output string, bytes int) string { return output[max(0, len(output)-bytes):] }
 
 // recordFault counts a fault, and logs it with its target.
 func (c *campaign) recordFault(fault, where string) {
