@@ -192,6 +192,7 @@ func TestAMoveRefusesTopicsThatAreInUseAndNoticesThatTheOldProcessorsRanAgain(t 
 	moved.endCalls(1, 4)
 	moved.endCalls(5, 5)
 	assert.Equal(t, byCall{"CA5": {"call.ended completed 42"}}, moved.effects())
+	assert.Empty(t, moved.audit())
 
 	p = p.restart()
 	old.endCalls(6, 6)

@@ -144,10 +144,7 @@ func (t *transfer) fillTopics(ctx context.Context, target *kafka.Restoration, re
 		processor, relay := t.processors[partition], relays[partition]
 		// If Kafka has deleted unread events, the new processor finds that gap, and files a dead letter.
 		eventsStart := max(processor.handled, oldEvents[partition].Start)
-		outboxStart := max(relay.handled, t.from.LatestStart(partition))
-		for _, queue := range relay.queues {
-			outboxStart = max(outboxStart, queue.Next)
-		}
+		outboxStart := t.newOutboxStart(partition, relay)
 		if err := t.completeLedger(ctx, partition, target.NewTopicID(target.Topics.Outbox), outboxStart); err != nil {
 			return err
 		}
@@ -165,6 +162,19 @@ func (t *transfer) fillTopics(ctx context.Context, target *kafka.Restoration, re
 		}
 	}
 	return writer.Flush(ctx)
+}
+
+// newOutboxStart returns the offset at which a partition of the new outbox begins.
+func (t *transfer) newOutboxStart(partition int32, relay *state) int64 {
+	start := max(relay.handled, t.from.LatestStart(partition))
+	for _, queue := range relay.queues {
+		start = max(start, queue.Next)
+	}
+	if !t.from.HasAnyStarted() {
+		// No state needs the old offsets. But an audit takes an outbox that starts at 0 to have every effect.
+		return max(start, 1)
+	}
+	return start
 }
 
 func writeState(ctx context.Context, writer *backup.Writer, changelog string, partition int32, s *state) error {
