@@ -35,14 +35,17 @@ type growing struct {
 	handled, carried []int
 }
 
-func newGrowing(t *testing.T, settings string) *growing {
+func newGrowing(t *testing.T, settings string) *growing { return newGrowingFrom(t, settings, 1) }
+
+// newGrowingFrom is for an installation that starts with more partitions.
+func newGrowingFrom(t *testing.T, settings string, count int32) *growing {
 	g := &growing{t: t, db: openDB(t), settings: settings}
 	t.Cleanup(func() {
 		for _, p := range g.parts {
 			p.Close()
 		}
 	})
-	g.grow(1)
+	g.grow(count)
 	return g
 }
 

@@ -2,6 +2,7 @@ package processor
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -139,4 +140,18 @@ func TestG2_G9_ARewindDoesNotMakeAPartitionKnowACallThatAnotherHolds(t *testing.
 			assert.Equal(t, []string{fmt.Sprint(c.heldOn, " call.ended")}, g.effects(held))
 		})
 	}
+}
+
+func TestG9_ARewindSkipsARecordThatWasForwardedFromItsFormerSubjectBeforeAGrowth(t *testing.T) {
+	g := newGrowingFrom(t, strings.Replace(stripeConfig, "partitions: 1", "partitions: 2", 1), 2)
+	former := withHome("balance", 3)
+	subject := withHome(former+":cus_", 0)
+	body := edited(t, stripeEvent("evt_1", "cash_balance.funds_available", former, 0),
+		`"id":"`+former+`"`, `"object":"`+former+`","customer":"`+strings.TrimPrefix(subject, former+":")+`"`)
+	g.write(1, subject, body) // A producer with another partitioner happens to choose the former subject's partition.
+	g.settle()
+	require.Equal(t, []string{"0 stripe.cash_balance.funds_available"}, g.effects(subject))
+
+	g.grow(4)
+	assert.Equal(t, replay.Figures{api.Replayed: 2}, g.rewind("first"))
 }

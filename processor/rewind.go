@@ -58,7 +58,7 @@ func (t *task) rewindRecord(in *incoming) error {
 		return t.rewindUnjudged(in)
 	case in.Event == nil:
 		// It gives no event today, or it is a batch whose parts are replayed where they went.
-	case !t.isOnPath([]byte(in.RouteKey())) && !t.isOnPath(in.record.Key):
+	case t.wasForwardedWithoutMark(in):
 		// It was forwarded, and is replayed where it went.
 	case t.window.MayHaveForgotten(in.record.Timestamp, t.clock.now):
 		in.isTooOld = true // Kafka deletes whole segments, so a record can outlive its receipt
@@ -69,6 +69,14 @@ func (t *task) rewindRecord(in *incoming) error {
 	}
 	t.reportVerdict(in, verdict)
 	return nil
+}
+
+// wasForwardedWithoutMark reports whether a record's keys show that it can't have been judged here. An event's
+// former subject and its own must both be on the path. After a growth, this partition may pass the former
+// subject on, and the route key then does not change to the event's own subject as it did at first.
+func (t *task) wasForwardedWithoutMark(in *incoming) bool {
+	isEventOnPath := t.isOnPath([]byte(in.RouteKey())) && t.isOnPath([]byte(in.CallSID))
+	return !isEventOnPath && !t.isOnPath(in.record.Key)
 }
 
 // rewindUnjudged judges a record that gave no event at first and does today. It closes the record's
