@@ -163,6 +163,10 @@ func (t *task) pullCallLists(wall time.Time) (time.Time, error) {
 func (t *task) addToCallList(ancestor int32, page *calllist.Page, wall time.Time) error {
 	for _, erased := range page.Erasures {
 		t.inheritErasure(erased.Call, erased.Until)
+		// A record that gives no event visits no ancestor, so it may have been filed before the erasure was known here.
+		if err := t.deadLetters.EraseUpTo(erased.Call, erased.Until, t.eraseLetter); err != nil {
+			return err
+		}
 	}
 	return t.callLists.Add(ancestor, page, t.window, wall)
 }

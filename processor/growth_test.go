@@ -261,6 +261,30 @@ func TestAnErasureFromBeforeAGrowthCoversTheNewPartitions(t *testing.T) {
 	})
 }
 
+func TestAnErasureReachesADeadLetterThatWasFiledBeforeTheCallListCame(t *testing.T) {
+	const caller = "14155550123"
+	g := newGrowing(t, twilioConfig)
+	call := withHome("CA", 1)
+	g.idle(time.Minute)
+	g.erase(call)
+	g.grow(2)
+	g.idle(time.Minute)
+
+	// A record that gives no event visits no ancestor. A spool has kept the first since before the erasure.
+	undecodable := loneEnd(call, "From", caller, "CallDuration", "long")
+	g.send(call, undecodable, kgo.RecordHeader{Key: "ringonce-received-at", Value: fmt.Append(nil, start.UnixMilli())})
+	g.send(call, undecodable)
+	g.completeLists()
+
+	added := g.parts[1].task
+	letters, err := added.deadLetters.Find([]string{added.undecodableID(0), added.undecodableID(1)}, true)
+	require.NoError(t, err)
+	require.Len(t, letters, 2)
+	assert.True(t, letters[0].IsErased)
+	assert.NotContains(t, letters[0].Record.Value, caller)
+	assert.Contains(t, letters[1].Record.Value, caller, "it came after the erasure")
+}
+
 // erase erases a call in every partition.
 func (g *growing) erase(callSID string) {
 	for number, p := range g.parts {

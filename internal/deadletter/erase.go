@@ -1,6 +1,8 @@
 package deadletter
 
 import (
+	"time"
+
 	"github.com/ringonce/ringonce/internal/admin/api"
 	"github.com/ringonce/ringonce/internal/event"
 )
@@ -15,9 +17,22 @@ type EraseFunc func(dead *event.DeadLetter) (consequence string, err error)
 // Erase removes what can be personal from all the dead letters about a call, and lists those that are
 // not closed. It closes none and publishes nothing. With isDryRun it changes nothing.
 func (s *Store) Erase(call event.CallHash, isDryRun bool, erase EraseFunc) ([]api.ErasedItem, error) {
+	return s.eraseChosen(call, func(*Letter) bool { return true }, isDryRun, erase)
+}
+
+// EraseUpTo is [Store.Erase] for an erasure that was made earlier. It leaves alone the dead letters whose
+// time is after until, and those that have been erased already.
+func (s *Store) EraseUpTo(call event.CallHash, until time.Time, erase EraseFunc) error {
+	_, err := s.eraseChosen(call, func(l *Letter) bool { return !l.IsErased && !l.Time.After(until) }, false, erase)
+	return err
+}
+
+func (s *Store) eraseChosen(call event.CallHash, isChosen func(*Letter) bool, isDryRun bool, erase EraseFunc) ([]api.ErasedItem, error) {
 	var letters []*Letter
 	err := s.scanIndex(callKeyOf(call, ""), callKeyOf(call, "\xff"), func(l *Letter) bool {
-		letters = append(letters, l)
+		if isChosen(l) {
+			letters = append(letters, l)
+		}
 		return true
 	})
 	if err != nil {
