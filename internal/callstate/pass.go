@@ -14,9 +14,9 @@ import (
 
 const (
 	passHeader = "ringonce-passed"
-	// passFormat is the header's value before its signature. It is text, because a dead letter keeps its
+	// numbersFormat is the header's value before its signature. It is text, because a dead letter keeps its
 	// record's headers as JSON strings.
-	passFormat = "%d %d %d %d "
+	numbersFormat = "%d %d %d %d "
 )
 
 // Pass is a partition's promise, on a record that it sends along a call's path, that no partition up to
@@ -32,7 +32,7 @@ type Pass struct {
 
 // Header returns the pass as a header. Its signature holds only for records of the given call.
 func (p Pass) Header(keyer *event.Keyer, call event.CallHash) kgo.RecordHeader {
-	text := fmt.Appendf(nil, passFormat, p.From, toMicros(p.Horizon.FirstUsed), toMicros(p.Horizon.Forgotten), toMicros(p.ErasedUntil))
+	text := fmt.Appendf(nil, numbersFormat, p.From, toMicros(p.Horizon.FirstUsed), toMicros(p.Horizon.Forgotten), toMicros(p.ErasedUntil))
 	return kgo.RecordHeader{Key: passHeader, Value: append(text, signPass(keyer, text, call)...)}
 }
 
@@ -53,7 +53,7 @@ func ReadPass(keyer *event.Keyer, record *kgo.Record, call event.CallHash) (pass
 
 func parsePass(text []byte) (pass Pass, isValid bool) {
 	var firstUsed, forgotten, erasedUntil int64
-	_, err := fmt.Sscanf(string(text), passFormat, &pass.From, &firstUsed, &forgotten, &erasedUntil)
+	_, err := fmt.Sscanf(string(text), numbersFormat, &pass.From, &firstUsed, &forgotten, &erasedUntil)
 	pass.Horizon = dedup.Horizon{FirstUsed: fromMicros(firstUsed), Forgotten: fromMicros(forgotten)}
 	pass.ErasedUntil = fromMicros(erasedUntil)
 	return pass, err == nil
