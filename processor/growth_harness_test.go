@@ -39,6 +39,7 @@ func newGrowing(t *testing.T, settings string) *growing { return newGrowingFrom(
 
 // newGrowingFrom is for an installation that starts with more partitions.
 func newGrowingFrom(t *testing.T, settings string, count int32) *growing {
+	t.Helper()
 	g := &growing{t: t, db: openDB(t), settings: settings}
 	t.Cleanup(func() {
 		for _, p := range g.parts {

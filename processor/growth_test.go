@@ -22,6 +22,7 @@ import (
 
 // withAndWithoutLists runs a test twice. Its call of prepare completes the call lists in one of the runs.
 func withAndWithoutLists(t *testing.T, settings string, test func(t *testing.T, g *growing, prepare func())) {
+	t.Helper()
 	t.Run("without lists", func(t *testing.T) {
 		g := newGrowing(t, settings)
 		test(t, g, g.settle)
@@ -34,6 +35,7 @@ func withAndWithoutLists(t *testing.T, settings string, test func(t *testing.T, 
 
 func TestG2_ACallStaysWhereItBeganThroughTwoGrowths(t *testing.T) {
 	withAndWithoutLists(t, twilioConfig, func(t *testing.T, g *growing, prepare func()) {
+		t.Helper()
 		calls := map[int]string{0: withHome("first", 3), 1: withHome("second", 3), 3: withHome("third", 3)}
 		g.send(calls[0], loneEnd(calls[0]))
 		g.grow(2)
@@ -132,6 +134,7 @@ func TestG3_ANewPartitionRefusesWhatItsAncestorsMayHaveForgotten(t *testing.T) {
 	// With the longer window, only the time up to which the ancestor has forgotten can tell.
 	for _, laterWindow := range []string{"7d", "35d"} {
 		withAndWithoutLists(t, twilioConfig+"\ndedup: {window: 7d}", func(t *testing.T, g *growing, prepare func()) {
+			t.Helper()
 			call := withHome("CA", 3)
 			end := loneEnd(call, "Timestamp", start.Format(time.RFC1123Z))
 			if laterWindow == "7d" { // Here only the ancestor's age can tell, since its one call is pinned.
@@ -245,6 +248,7 @@ func TestG2_AnErasureIsNoKnowledgeOfACall(t *testing.T) {
 
 func TestAnErasureFromBeforeAGrowthCoversTheNewPartitions(t *testing.T) {
 	withAndWithoutLists(t, twilioConfig, func(t *testing.T, g *growing, prepare func()) {
+		t.Helper()
 		const caller = "14155550123"
 		call := withHome("CA", 3)
 		g.idle(time.Minute)
@@ -298,6 +302,7 @@ const stripeConfig = "kafka: {partitions: 1, default_source: pay}\nsources: {pay
 
 func TestG2_ABusinessKeyIsClaimedOnceAcrossGrowths(t *testing.T) {
 	withAndWithoutLists(t, stripeConfig, func(t *testing.T, g *growing, prepare func()) {
+		t.Helper()
 		old, fresh := withHome("old", 3), withHome("new", 3)
 		pay := func(intent, order string) {
 			g.send(intent, edited(t, stripeEvent("evt_"+intent, "payment_intent.succeeded", intent, 0), `"o1"`, `"`+order+`"`))
@@ -317,6 +322,7 @@ func TestG2_ABusinessKeyIsClaimedOnceAcrossGrowths(t *testing.T) {
 
 func TestG2_AnEventIsLookedForWhereItsFormerSubjectIsKnown(t *testing.T) {
 	withAndWithoutLists(t, stripeConfig, func(t *testing.T, g *growing, prepare func()) {
+		t.Helper()
 		former := withHome("balance", 3)
 		balance := func(id, owner string) string {
 			return edited(t, stripeEvent(id, "cash_balance.funds_available", former, 0), `"id":"`+former+`"`, `"object":"`+former+`"`+owner)
