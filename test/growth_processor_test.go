@@ -13,27 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// homeUnder returns a key's partition among so many.
-func homeUnder(count int, key string) int32 {
-	partitioner := kgo.StickyKeyPartitioner(nil).ForTopic("")
-	return int32(partitioner.Partition(&kgo.Record{Key: []byte(key)}, count))
-}
-
-// movingID returns an id with the prefix whose home changes in a growth to 8 partitions, and again in one to 24.
-func movingID(prefix string) string {
-	for i := 0; ; i++ {
-		if id := fmt.Sprint(prefix, i); homeUnder(8, id) >= partitions && homeUnder(24, id) >= 8 {
-			return id
-		}
-	}
-}
-
-// withCount moves a record to where a producer that knows so many partitions writes it.
-func withCount(count int, r *kgo.Record) *kgo.Record {
-	r.Partition = homeUnder(count, string(r.Key))
-	return r
-}
-
 // awaitCompleteLists waits until every partition that a growth to the count has added has its call lists.
 func (p *process) awaitCompleteLists(count int) {
 	p.t.Helper()
@@ -65,21 +44,6 @@ func (in *installation) partitionsWithKey(topic, key string) (found []int32) {
 	return found
 }
 
-// awaitAdoption waits until each of the first partitions has read a grow record for the count.
-func (in *installation) awaitAdoption(count int) {
-	in.t.Helper()
-	awaitEqual(in.t, partitions, "the first partitions with a grow record", func() int {
-		announced := map[int32]bool{}
-		for _, r := range in.read("events") {
-			if r.Partition < partitions && strings.HasSuffix(string(r.Value), fmt.Sprintf(",%d]}", count)) {
-				announced[r.Partition] = true
-			}
-		}
-		return len(announced)
-	})
-	in.settle()
-}
-
 func TestG2_G3_G5_G6_CallsStayWhereTheyBeganThroughTwoGrowths(t *testing.T) {
 	in := newInstallation(t, stripeSource)
 	gateway, first, _ := in.run("gateway"), in.run("processor"), in.run("processor")
@@ -87,8 +51,8 @@ func TestG2_G3_G5_G6_CallsStayWhereTheyBeganThroughTwoGrowths(t *testing.T) {
 		body := payment("payment_intent.succeeded", intent, order)
 		gateway.accept("pay", body, http.Header{"Stripe-Signature": {stripeSignature(body, newStripeSecret, time.Now())}})
 	}
-	oldest, middle, newest := movingID("oldest"), movingID("middle"), movingID("newest")
-	open, oldOrder, newOrder := movingID("open"), movingID("old-order"), movingID("new-order")
+	oldest, middle, newest := idWithLongestPath("oldest"), idWithLongestPath("middle"), idWithLongestPath("newest")
+	open, oldOrder, newOrder := idWithLongestPath("open"), idWithLongestPath("old-order"), idWithLongestPath("new-order")
 	openEvents := wholeCall(open)
 	gateway.sendNative(nativeEnd(oldest, 42))
 	gateway.send(openEvents[0], openEvents[2]) // The second waits for the event between them.
@@ -97,7 +61,7 @@ func TestG2_G3_G5_G6_CallsStayWhereTheyBeganThroughTwoGrowths(t *testing.T) {
 
 	in.grow(8)
 	gateway.awaitGatewayCount(8)
-	in.awaitAdoption(8)
+	in.awaitAdoption(4, 8)
 	assert.Equal(t, "applied", gateway.postAndWait("wait=10", nativeEnd(middle, 42))[0].Verdict)
 	gateway.send(openEvents[1])
 
@@ -105,7 +69,7 @@ func TestG2_G3_G5_G6_CallsStayWhereTheyBeganThroughTwoGrowths(t *testing.T) {
 	gateway.awaitGatewayCount(24)
 	first.awaitCompleteLists(24)
 	assert.Equal(t, "applied", gateway.postAndWait("wait=10", nativeEnd(newest, 42))[0].Verdict)
-	assert.Equal(t, []int32{homeUnder(24, newest)}, in.partitionsWithKey("events", newest), "a new call makes no detour")
+	assert.Equal(t, []int32{partitionAmong(24, newest)}, in.partitionsWithKey("events", newest), "a new call makes no detour")
 
 	// The next owner goes by the stored lists.
 	first.kill()
@@ -128,7 +92,7 @@ func TestG2_G3_G5_G6_CallsStayWhereTheyBeganThroughTwoGrowths(t *testing.T) {
 		in.settle()
 		assert.Equal(t, "duplicate", gateway.postAndWait("wait=10", nativeEnd(call, 42))[0].Verdict, call)
 		assert.Equal(t, "conflict", gateway.postAndWait("wait=10", nativeEnd(call, 95))[0].Verdict, call)
-		assert.Equal(t, []int32{homeUnder(began, call)}, in.partitionsWithKey("outbox", call), call)
+		assert.Equal(t, []int32{partitionAmong(began, call)}, in.partitionsWithKey("outbox", call), call)
 		assert.Equal(t, 6, getJSON[timeline](gateway, "/v1/calls/"+call).Calls[0].Events[0].Attempts, "a hop is no copy")
 	}
 	assert.Equal(t, want, in.effects())
@@ -138,16 +102,16 @@ func TestG2_G3_G5_G6_CallsStayWhereTheyBeganThroughTwoGrowths(t *testing.T) {
 func TestG2_G6_WithoutCallListsEachEventFindsItsCall(t *testing.T) {
 	// No ancestor serves its list before twice the session timeout has passed.
 	in := newInstallation(t, setting{"kafka.session_timeout", "5m"}, setting{"calls.timeout", "2s"})
-	old, silent, fresh := movingID("old"), movingID("silent"), "new"
-	home := homeUnder(8, old)
-	for homeUnder(8, fresh) != home {
+	old, silent, fresh := idWithLongestPath("old"), idWithLongestPath("silent"), "new"
+	home := partitionAmong(8, old)
+	for partitionAmong(8, fresh) != home {
 		fresh += "1"
 	}
 	in.createTopics()
 	in.produce(record(old, nativeEnd(old, 42)), fromSource("voice", record(silent, callback(silent, "initiated", 0).Encode())))
 	in.grow(8)
 	p := in.run(bothRoles)
-	in.awaitAdoption(8)
+	in.awaitAdoption(4, 8)
 	p.awaitStatus("send each event through the earlier ones: 4,5,6,7", "it waits for the gateways to learn the new count")
 	p.awaitMetric(4, "ringonce_call_lists_incomplete")
 
@@ -184,7 +148,7 @@ func TestG3_ANewPartitionRefusesALateCopyThatItsAncestorHasForgotten(t *testing.
 	in := newInstallation(t, setting{"dedup.window", "4s"}, setting{"kafka.events_retention", "4s"},
 		setting{"sources.voice.retry_horizon", "1s"}, setting{"sources.bot.retry_horizon", "1s"})
 	p := in.run("processor")
-	call := movingID("CA")
+	call := idWithLongestPath("CA")
 	end := fmt.Sprintf(`{"call_sid":%q,"type":"call.ended","sequence":0,"time":%d,"data":{"outcome":"completed","duration_seconds":42}}`,
 		call, time.Now().UnixMilli())
 	in.produce(record(call, end))
@@ -196,6 +160,6 @@ func TestG3_ANewPartitionRefusesALateCopyThatItsAncestorHasForgotten(t *testing.
 
 	in.produce(withCount(8, record(call, end)))
 	assert.Equal(t, byCall{call: {"call.ended completed 42"}}, in.effects())
-	assert.Equal(t, []int32{homeUnder(8, call)}, in.partitionsWithKey("dead", call))
+	assert.Equal(t, []int32{partitionAmong(8, call)}, in.partitionsWithKey("dead", call))
 	assert.Equal(t, "beyond_window", in.deadLetters()[0].Reason)
 }

@@ -21,43 +21,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// growUntilAdopted grows the installation from its present count, and waits until each earlier partition
-// sends new calls to their homes.
-func (in *installation) growUntilAdopted(count int) {
-	in.t.Helper()
-	in.growAndAwaitAdoption(slices.Min(in.partitionCounts()), count)
-}
-
-// partitionAmong returns a key's partition among so many, by murmur2.
-func partitionAmong(count int, key string) int32 {
-	partitioner := kgo.StickyKeyPartitioner(nil).ForTopic("")
-	return int32(partitioner.Partition(&kgo.Record{Key: []byte(key)}, count))
-}
-
-// idWithLongestPath returns a call id that has another partition among 4, among 8 and among 24.
-func idWithLongestPath(prefix string) string {
-	for i := 0; ; i++ {
-		id := fmt.Sprint(prefix, i)
-		if home := partitionAmong(24, id); home >= 8 && home%8 >= 4 {
-			return id
-		}
-	}
-}
-
-// outboxPartitionOf returns the one partition of the outbox that has a call's effects.
-func (in *installation) outboxPartitionOf(callSID string) int32 {
-	in.t.Helper()
-	in.settle()
-	found := map[int32]bool{}
-	for _, r := range in.read("outbox") {
-		if string(r.Key) == callSID {
-			found[r.Partition] = true
-		}
-	}
-	require.Len(in.t, found, 1)
-	return slices.Collect(maps.Keys(found))[0]
-}
-
 // lineItemIDs returns the call id of each line item, sorted.
 func (p *process) lineItemIDs() []string {
 	p.t.Helper()
@@ -326,7 +289,8 @@ func TestTheProviderIsAskedBeforeACallOnANewPartitionTimesOut(t *testing.T) {
 		p.send(callback(callSID, "initiated", 0))
 		in.awaitEffects(callSID, 2)
 		assert.Equal(t, []string{"call.initiated", "call.ended completed 61"}, in.effects()[callSID])
-		in.growAndAwaitAdoption(4, 8)
+		in.grow(8)
+		in.awaitAdoption(4, 8)
 	}
 }
 

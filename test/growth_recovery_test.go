@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -16,29 +15,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// growAndAwaitAdoption grows the installation, and waits until each earlier partition has adopted the count.
-func (in *installation) growAndAwaitAdoption(from, to int) {
-	in.t.Helper()
-	in.grow(to)
-	eventually(in.t, "each partition has a grow record", func() bool {
-		found := map[int32]bool{}
-		for _, r := range in.read("events") {
-			if len(r.Headers) > 0 && r.Headers[0].Key == "ringonce-grow" && strings.HasSuffix(string(r.Value), fmt.Sprintf(",%d]}", to)) {
-				found[r.Partition] = true
-			}
-		}
-		return len(found) >= from
-	})
-	in.settle()
-}
-
 // Calls 1 to 12 stay on the first partitions, and about half of calls 13 to 24 are passed to the new ones.
 func TestG2_ACopyOfAGrownInstallationBillsEachCallOnce(t *testing.T) {
 	billing := newEndpoint(t, false)
 	old := newInstallation(t, billing.as("billing"))
 	p := old.run(everyRole)
 	want := old.endCalls(1, 12)
-	old.growAndAwaitAdoption(4, 8)
+	old.growUntilAdopted(8)
 	maps.Copy(want, old.endCalls(13, 24))
 	billing.awaitCharges(24)
 	p.awaitQuiet()
@@ -114,7 +97,7 @@ func TestG8_ARestoreAcrossTwoGrowthsBillsNoCallTwice(t *testing.T) {
 			restore := []string{"restore"}
 			for growths, count := range []int{4, 8, 16} {
 				if growths > 0 {
-					in.growAndAwaitAdoption(count/2, count)
+					in.growUntilAdopted(count)
 				}
 				maps.Copy(want, in.endCalls(12*growths+1, 12*growths+12))
 				require.Equal(t, http.StatusOK, p.agent("book").start(fmt.Sprint("key", growths), dinner).status)
@@ -173,7 +156,7 @@ func TestG8_ACorrectionSinceAGrowthIsNotPublishedAgainAfterARestore(t *testing.T
 	in := newInstallation(t)
 	p := in.run(bothRoles)
 	backup := in.backUp()
-	in.growAndAwaitAdoption(4, 8)
+	in.growUntilAdopted(8)
 	p.awaitGatewayCount(8)
 	want := byCall{}
 	for i := range 8 {
@@ -202,7 +185,7 @@ func TestG8_ARestoredPartitionThatLacksItsGrowRecordStartsNoCallThatItHasPassedO
 	p := in.run("processor")
 	want := in.endCalls(1, 12)
 	in.settle()
-	in.growAndAwaitAdoption(4, 8)
+	in.growUntilAdopted(8)
 	in.dropEvents()
 	maps.Copy(want, in.endCalls(13, 24))
 	in.settle()
@@ -230,7 +213,7 @@ func TestARestoreOfEverythingFromBeforeAGrowthSaysHowToGoOn(t *testing.T) {
 
 	in.topics("restore", backup)
 	p.restart()
-	in.growAndAwaitAdoption(4, 8)
+	in.growUntilAdopted(8)
 	in.endCalls(1, 12)
 	assert.Equal(t, in.endCalls(13, 13), in.effects())
 }

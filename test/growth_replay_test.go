@@ -14,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ringonce/ringonce/internal/callstate"
-	"github.com/ringonce/ringonce/internal/kafka"
 )
 
 // grownCounts is the history of the installations in this file. Each call's path has three partitions, and
@@ -93,7 +92,7 @@ func TestG9_RewindsApprovalsAndResendsWorkAcrossTwoGrowths(t *testing.T) {
 	assert.Equal(t, want, billing.charged())
 	for _, count := range grownCounts {
 		callSID := callOfCount("misread", count)
-		assert.Equal(t, kafka.HomeOf([]byte(callSID), int32(count)), in.outboxPartitionOf(callSID))
+		assert.Equal(t, partitionAmong(count, callSID), in.outboxPartitionOf(callSID))
 		sent := billing.received(callSID)
 		assert.Equal(t, sent[0].ID, sent[1].Data.Corrects)
 	}
@@ -111,9 +110,7 @@ func TestG9_RewindsApprovalsAndResendsWorkAcrossTwoGrowths(t *testing.T) {
 
 // endOn returns a call's end, on the call's partition among so many.
 func endOn(count int, callSID string, seconds int) *kgo.Record {
-	r := record(callSID, nativeEnd(callSID, seconds))
-	r.Partition = kafka.HomeOf(r.Key, int32(count))
-	return r
+	return withCount(count, record(callSID, nativeEnd(callSID, seconds)))
 }
 
 func TestTheAuditFindsFaultsOnEachPartitionOfAPathAndNoOthers(t *testing.T) {
@@ -153,7 +150,7 @@ func TestTheAuditFindsFaultsOnEachPartitionOfAPathAndNoOthers(t *testing.T) {
 		})
 		for _, fx := range outbox {
 			if string(fx.Key) == doubled {
-				elsewhere := kafka.HomeOf(fx.Key, int32(grownCounts[(i+1)%len(grownCounts)]))
+				elsewhere := partitionAmong(grownCounts[(i+1)%len(grownCounts)], string(fx.Key))
 				in.produce(&kgo.Record{Topic: fx.Topic, Partition: elsewhere, Key: fx.Key, Value: fx.Value})
 			}
 		}

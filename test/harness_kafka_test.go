@@ -194,10 +194,13 @@ func (in *installation) deadLetters() []deadLetter {
 	return letters
 }
 
-// partitionOf returns a call's partition by murmur2, which is also the default of Kafka's Java producer.
-func partitionOf(callSID string) int32 {
+// partitionOf returns a call's partition in an installation that has not grown.
+func partitionOf(callSID string) int32 { return partitionAmong(partitions, callSID) }
+
+// partitionAmong returns a key's partition among so many by murmur2, which is also the default of Kafka's Java producer.
+func partitionAmong(count int, key string) int32 {
 	partitioner := kgo.StickyKeyPartitioner(nil).ForTopic("")
-	return int32(partitioner.Partition(&kgo.Record{Key: []byte(callSID)}, partitions))
+	return int32(partitioner.Partition(&kgo.Record{Key: []byte(key)}, count))
 }
 
 // record returns the record that a Kafka producer with Java's partitioner would write for a call.

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 const (
@@ -30,12 +28,6 @@ type probe struct {
 	longest time.Duration
 }
 
-// grownPartitionOf is like partitionOf for the count after the growth.
-func grownPartitionOf(callSID string) int32 {
-	partitioner := kgo.StickyKeyPartitioner(nil).ForTopic("")
-	return int32(partitioner.Partition(&kgo.Record{Key: []byte(callSID)}, grownPartitions))
-}
-
 func newProbe() *probe {
 	p := new(probe)
 	p.count.Store(partitions)
@@ -47,7 +39,7 @@ func (p *probe) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 	if json.NewDecoder(r.Body).Decode(&e) != nil {
 		return
 	}
-	home := grownPartitionOf(e.Subject)
+	home := partitionAmong(grownPartitions, e.Subject)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if last := p.last[home]; !last.IsZero() {
@@ -63,7 +55,7 @@ func (p *probe) send(ctx context.Context, in *installation) {
 		for {
 			number++
 			callSID := fmt.Sprint("probe", number)
-			if grownPartitionOf(callSID) == home {
+			if partitionAmong(grownPartitions, callSID) == home {
 				return callSID
 			}
 		}
