@@ -40,6 +40,11 @@ type Counts struct {
 	Open partitioning.History
 }
 
+// IsAheadOf reports whether a growth has taken a step since the earlier counts.
+func (c Counts) IsAheadOf(earlier Counts) bool {
+	return c.All.Extends(earlier.All) || c.Open.Extends(earlier.Open)
+}
+
 // parseCounts returns the counts in the records of a whole meta topic.
 func (c *Cluster) parseCounts(first int32, records []*kgo.Record) (Counts, error) {
 	counts := countsOf(first)
@@ -52,7 +57,7 @@ func (c *Cluster) parseCounts(first int32, records []*kgo.Record) (Counts, error
 		if err != nil || g.Version != metaVersion || !g.Counts.IsValid() {
 			return Counts{}, c.unreadableMeta(record)
 		}
-		isNext := slices.Equal(g.Counts[:len(g.Counts)-1], counts.Open) && !counts.All.Extends(counts.Open)
+		isNext := slices.Equal(g.Counts[:len(g.Counts)-1], counts.Open) && !counts.IsGrowing()
 		if isNext {
 			counts.All = g.Counts
 		}
@@ -82,9 +87,7 @@ type knownCounts struct {
 func (k *knownCounts) learn(counts Counts, metaEnd int64) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
-	known := k.latest.Load()
-	isOlder := known.All.Extends(counts.All) || known.Open.Extends(counts.Open)
-	if k.metaEnd > 0 && isOlder {
+	if k.metaEnd > 0 && k.latest.Load().IsAheadOf(counts) {
 		return
 	}
 	k.latest.Store(&counts)

@@ -26,8 +26,12 @@ func (c *Cluster) PlanMove(ctx context.Context, from *Installation) (r *Restorat
 				"choose another `name`, or stop its processes and delete its six topics, such as %s", c.Topics.Meta)
 		}
 		r = &Restoration{Installation: &Installation{Cluster: c}, began: from.Began()}
-		if err := r.chooseMeta(found, savedMeta); err != nil || found.meta != nil {
+		if err := r.chooseMeta(found, savedMeta); err != nil {
 			return err
+		}
+		if found.meta != nil {
+			r.MovedAt = found.metaRecords[0].Timestamp
+			return nil
 		}
 		r.Lost = c.Topics.All()
 		return r.checkAllEmpty(ctx, client, found.metadata.Topics)

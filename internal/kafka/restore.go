@@ -21,6 +21,8 @@ type Restoration struct {
 	*Installation
 	// Lost has the topics that are missing, or that have been created again and are empty.
 	Lost []string
+	// MovedAt is when a move was committed. It is zero unless [Cluster.PlanMove] has found such a move.
+	MovedAt time.Time
 	// savedMeta has the backup's records to write to the meta topic. It is nil unless that is lost.
 	savedMeta []*kgo.Record
 	// began is written to the meta record with them, since that record gets a new timestamp.

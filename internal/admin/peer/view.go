@@ -53,7 +53,7 @@ func (c *Client) View(ctx context.Context) *View {
 		return c.viewOfProcessors(ctx, err)
 	}
 	v := &View{client: c, counts: counts, unused: map[int32]bool{}}
-	if counts.All.Extends(counts.Open) {
+	if counts.IsGrowing() {
 		for partition, progress := range conn.ProgressOf(readCtx, conn.client, kafka.Processor) {
 			v.unused[partition] = partition >= counts.Open.Last() && progress.End == 0
 		}
@@ -78,7 +78,7 @@ func (c *Client) viewOfProcessors(ctx context.Context, readErr error) *View {
 	}
 	asking.Wait()
 	for _, known := range answers {
-		if known.All.Extends(v.counts.All) || known.Open.Extends(v.counts.Open) {
+		if kafka.Counts(known).IsAheadOf(v.counts) {
 			v.counts = kafka.Counts(known)
 		}
 	}
@@ -131,7 +131,7 @@ func (v *View) CheckCurrent(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the partitions may have grown meanwhile: %w", err)
 	}
-	if now.All.Extends(v.counts.All) || now.Open.Extends(v.counts.Open) {
+	if now.IsAheadOf(v.counts) {
 		return errors.New("the partitions have grown meanwhile")
 	}
 	return nil

@@ -69,7 +69,7 @@ func requireSameCounts(ctx context.Context, reader topicReader, before kafka.Cou
 	if err != nil {
 		return err
 	}
-	if after.All.Extends(before.All) || after.Open.Extends(before.Open) {
+	if after.IsAheadOf(before) {
 		return fmt.Errorf("the installation has grown to %d partitions meanwhile; run this again", after.All.Last())
 	}
 	return nil

@@ -32,7 +32,7 @@ func (t *transfer) move(ctx context.Context) error {
 	if len(target.Lost) > 0 {
 		err = t.copyState(ctx, target)
 	} else {
-		err = t.resumeMove(ctx)
+		err = t.resumeMove(ctx, target.MovedAt)
 	}
 	if err != nil {
 		return err
@@ -49,6 +49,9 @@ func (t *transfer) move(ctx context.Context) error {
 
 // copyState creates and fills the new topics.
 func (t *transfer) copyState(ctx context.Context, target *kafka.Restoration) (err error) {
+	if err := t.checkFirstRun(); err != nil {
+		return err
+	}
 	if err := t.requireStateIsStill(ctx); err != nil {
 		return err
 	}
@@ -57,6 +60,9 @@ func (t *transfer) copyState(ctx context.Context, target *kafka.Restoration) (er
 	}
 	relays, err := t.scratch.load(ctx, &t.from, t.from.Topics.RelayChangelog)
 	if err != nil {
+		return err
+	}
+	if err := t.requireNoReplay(relays); err != nil {
 		return err
 	}
 	unread, err := t.countUnreadEffects(ctx, relays)
@@ -97,8 +103,8 @@ func (t *transfer) requireStateIsStill(ctx context.Context) error {
 	return t.requireStopped(ctx, kafka.Relay)
 }
 
-// resumeMove checks a move whose state has been copied.
-func (t *transfer) resumeMove(ctx context.Context) (err error) {
+// resumeMove checks a move whose state was copied at the given time.
+func (t *transfer) resumeMove(ctx context.Context, copiedAt time.Time) (err error) {
 	if err := t.to.find(ctx, (*kafka.Cluster).Existing); err != nil {
 		return err
 	}
@@ -108,24 +114,16 @@ func (t *transfer) resumeMove(ctx context.Context) (err error) {
 	if err := t.requireStateIsStill(ctx); err != nil {
 		return err
 	}
-	if t.processors, err = t.scratch.load(ctx, &t.from, t.from.Topics.Changelog); err != nil {
-		return err
+	if !t.Force {
+		if err := t.requireIdleSince(ctx, kafka.Processor, t.from.Topics.Changelog, copiedAt); err != nil {
+			return err
+		}
+		if err := t.requireIdleSince(ctx, kafka.Relay, t.from.Topics.RelayChangelog, copiedAt); err != nil {
+			return err
+		}
 	}
-	// Each new partition began where the old processor had stopped.
-	newEvents, err := t.to.PartitionBounds(ctx, t.to.Topics.Events)
-	if err != nil {
-		return err
-	}
-	var handledSince int64
-	for partition := range int32(len(newEvents)) {
-		handledSince += max(0, t.handled(partition)-newEvents[partition].Start)
-	}
-	if handledSince > 0 && !t.Force {
-		return fmt.Errorf("the old processors have run since the state was copied, so both installations may bill the same calls; "+
-			"offsets that they have read since: %d. If no new process has run, delete the new topics, and run this again. "+
-			"Otherwise settle the old outbox's latest effects by hand, and add --force to copy the remaining events", handledSince)
-	}
-	return nil
+	t.processors, err = t.scratch.load(ctx, &t.from, t.from.Topics.Changelog)
+	return err
 }
 
 // fillTopics writes both states. It makes the new events topic and the new outbox go on at the offsets

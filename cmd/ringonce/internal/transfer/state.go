@@ -44,6 +44,8 @@ type state struct {
 	*store.Partition
 	// handled is the role's next offset in its input.
 	handled int64
+	// isReplaying says that a rewind or a resend is under way.
+	isReplaying bool
 	// queues is empty unless the state is the relay's.
 	queues map[string]*relay.Queue
 }
@@ -96,8 +98,12 @@ func (s *scratch) loadPartition(ctx context.Context, in *installation, changelog
 // note takes the position or a queue from a record of the changelog.
 func (s *state) note(record *kgo.Record, isRelay bool) error {
 	next, isPosition, err := stream.HandledBy(record.Key, record.Value)
+	if err != nil {
+		return err
+	}
 	if isPosition {
 		s.handled = next
+		s.isReplaying, _, err = stream.ReplayingIn(record.Key, record.Value)
 	} else if isRelay {
 		_, err = relay.ReadState(record.Key, record.Value, s.queues)
 	}
