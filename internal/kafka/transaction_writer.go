@@ -17,6 +17,10 @@ import (
 	"github.com/ringonce/ringonce/internal/base/timeutil"
 )
 
+// maxRequestBytes bounds the batches of one request. franz-go and a broker with its default settings refuse
+// more than 100 MiB, and the largest batch that gateway.max_body can allow has about 48 MiB.
+const maxRequestBytes = 64 << 20
+
 // ProducerID is what a transaction coordinator has given to a producer.
 type ProducerID struct {
 	ID    int64
@@ -37,6 +41,7 @@ type TransactionWriter struct {
 	seeds           []string
 	transactionalID string
 	maxBatchBytes   int
+	maxRequestBytes int
 	targets         map[topicPartition]*target
 }
 
@@ -70,6 +75,7 @@ func (c *Cluster) NewTransactionWriter(transactionalID string, options ...kgo.Op
 		seeds:           c.cfg.Kafka.Brokers,
 		transactionalID: transactionalID,
 		maxBatchBytes:   c.MaxRecordBytes(),
+		maxRequestBytes: maxRequestBytes,
 		targets:         map[topicPartition]*target{},
 	}, nil
 }
@@ -131,7 +137,7 @@ func (w *TransactionWriter) distribute(producer ProducerID, records []*kgo.Recor
 	return targets
 }
 
-// writeNextBatches tries once to write each target's next batch, with one request to each leader. Some of
+// writeNextBatches tries once to write the targets' next batches, with one request to each leader. Some of
 // the errors that it returns may be nil.
 func (w *TransactionWriter) writeNextBatches(ctx context.Context, targets []*target) []error {
 	errs := w.locate(ctx, targets)
@@ -178,13 +184,14 @@ func (w *TransactionWriter) locate(ctx context.Context, targets []*target) (errs
 	return errs
 }
 
-// send sends the next batch of each of a leader's targets, and takes the answers.
+// send sends the next batches of a leader's targets, as many as fit in one request, and takes the answers.
 func (w *TransactionWriter) send(ctx context.Context, leader int32, targets []*target) (errs []error) {
-	answer, requestErr := w.clients.own.Broker(int(leader)).Request(ctx, w.newRequest(targets))
+	request, count := w.newRequest(targets)
+	answer, requestErr := w.clients.own.Broker(int(leader)).Request(ctx, request)
 	if requestErr != nil {
 		w.clients.own.ForceMetadataRefresh() // The broker may have another address now.
 	}
-	for _, t := range targets {
+	for _, t := range targets[:count] {
 		err := requestErr
 		if err == nil {
 			err = t.takeAnswer(answer.(*kmsg.ProduceResponse))
@@ -195,28 +202,35 @@ func (w *TransactionWriter) send(ctx context.Context, leader int32, targets []*t
 	return errs
 }
 
-func (w *TransactionWriter) newRequest(targets []*target) kmsg.Request {
+// newRequest returns a request with the next batches of the first targets, and their number. It takes at least one.
+func (w *TransactionWriter) newRequest(targets []*target) (_ kmsg.Request, count int) {
 	const allInSyncReplicas = -1
 	request := kmsg.NewPtrProduceRequest()
 	request.TransactionID = &w.transactionalID
 	request.Acks = allInSyncReplicas
 	hasTopicIDs := true
+	size := 0
 	for _, t := range targets {
+		var batch []byte
+		batch, t.inBatch = encodeBatch(t.unwritten, w.maxBatchBytes, t.producer, t.sequence)
+		size += len(batch)
+		if count > 0 && size > w.maxRequestBytes {
+			break
+		}
+		count++
 		i := slices.IndexFunc(request.Topics, func(topic kmsg.ProduceRequestTopic) bool { return topic.Topic == t.topic })
 		if i < 0 {
 			i = len(request.Topics)
 			request.Topics = append(request.Topics, kmsg.ProduceRequestTopic{Topic: t.topic, TopicID: t.topicID})
 		}
-		var batch []byte
-		batch, t.inBatch = encodeBatch(t.unwritten, w.maxBatchBytes, t.producer, t.sequence)
 		partition := kmsg.ProduceRequestTopicPartition{Partition: t.partition, Records: batch}
 		request.Topics[i].Partitions = append(request.Topics[i].Partitions, partition)
 		hasTopicIDs = hasTopicIDs && t.topicID != kadm.TopicID{}
 	}
 	if !hasTopicIDs {
-		return produceByName{request}
+		return produceByName{request}, count
 	}
-	return request
+	return request, count
 }
 
 // produceByName is a request that is sent in a version that names its topics. Later versions have only the ids.

@@ -116,6 +116,24 @@ func TestABatchHoldsNoMoreThanItsLimit(t *testing.T) {
 	}
 }
 
+func TestAWriterSplitsARequestThatWouldBeTooLarge(t *testing.T) {
+	const partitions, recordBytes, refusedBytes = 8, 20_000, 60_000
+	c, client := newTopic(t, partitions)
+	c.clientOptions = append(c.clientOptions, kgo.ProducerBatchMaxBytes(refusedBytes), kgo.BrokerMaxWriteBytes(refusedBytes))
+	w := newTestWriter(t, c, "writer")
+	w.maxRequestBytes = refusedBytes * 3 / 4
+	var records []*kgo.Record
+	for partition := range int32(partitions) {
+		record := &kgo.Record{Partition: partition, Value: make([]byte, recordBytes)}
+		rand.Read(record.Value)
+		records = append(records, record)
+	}
+	w.commit(records...)
+	for _, record := range records {
+		requireLog(t, c, client, record.Partition, record)
+	}
+}
+
 func TestSequenceNumbersStartAgainAfterTheHighest(t *testing.T) {
 	last := target{sequence: math.MaxInt32, unwritten: []*kgo.Record{{}, {}}, inBatch: 2}
 	last.advance(0)
