@@ -23,6 +23,9 @@ import (
 	"github.com/ringonce/ringonce/internal/partitioning"
 )
 
+// dialTimeout bounds the opening of a connection, with its TLS handshake.
+const dialTimeout = 5 * time.Second
+
 // Cluster makes Kafka clients for one installation. It holds connections only while it has readers or
 // writers, and is safe for concurrent use.
 type Cluster struct {
@@ -51,7 +54,7 @@ func New(cfg *config.Config) (*Cluster, error) {
 		kgo.SeedBrokers(cfg.Kafka.Brokers...),
 		kgo.ClientID(cfg.Name),
 		kgo.DisableClientMetrics(),
-		kgo.DialTimeout(5 * time.Second),
+		kgo.DialTimeout(dialTimeout),
 		// With the defaults of the next two options, each can take up to five seconds to notice
 		// that a broker is back.
 		kgo.MetadataMinAge(250 * time.Millisecond),

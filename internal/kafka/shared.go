@@ -85,7 +85,12 @@ type location struct {
 }
 
 // describeTopic returns a topic's metadata, which may be a quarter of a second old.
+//
+// The client asks the brokers in turn. At one that is silent, the lookups of all partitions queue up, and
+// time out one after the other. So a lookup gives up early, and its caller's next try asks another broker.
 func (p partitionClients) describeTopic(ctx context.Context, topic string) (kadm.Metadata, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
 	metadata, err := kadm.NewClient(p.shared).Metadata(ctx, topic)
 	if refused, ok := errors.AsType[*kadm.AuthError](err); ok {
 		return metadata, refused.Err
