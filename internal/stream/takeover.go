@@ -43,7 +43,7 @@ func (t *term) commitMarker(ctx context.Context) (int64, error) {
 	if err := t.producer.commit(ctx, []*kgo.Record{marker}, ownership.NoOffset); err != nil {
 		return 0, fmt.Errorf("write the takeover marker: %w", err)
 	}
-	// The producer has now found both its coordinators.
+	// The producer now knows the brokers.
 	return marker.Offset, t.producer.writer.CloseSeeds()
 }
 

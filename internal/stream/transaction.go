@@ -54,7 +54,9 @@ func (p *producer) addPartitions(ctx context.Context, partitions kadm.TopicsSet)
 	return retryWhileBusy(ctx, func() error {
 		response, err := request.RequestWith(ctx, p.writer.Own())
 		if err != nil {
-			return err
+			// For this request, franz-go looks for another coordinator only when it learns that the last has left.
+			p.writer.Own().ForceMetadataRefresh()
+			return asRetriable(err)
 		}
 		for _, topic := range response.Topics {
 			for _, partition := range topic.Partitions {
@@ -78,8 +80,7 @@ func (p *producer) endTransaction(ctx context.Context, outcome transactionOutcom
 	return retryWhileBusy(ctx, func() error {
 		response, err := request.RequestWith(ctx, p.writer.Own())
 		if err != nil {
-			// Asking again until a coordinator answers is safe, and cheaper than starting over.
-			return fmt.Errorf("%w: %w", kerr.NetworkException, err)
+			return asRetriable(err)
 		}
 		if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
 			return err
@@ -90,3 +91,7 @@ func (p *producer) endTransaction(ctx context.Context, outcome transactionOutcom
 		return nil
 	})
 }
+
+// asRetriable makes [retryWhileBusy] repeat a request that has had no answer. Asking again until a
+// coordinator answers is safe, and cheaper than starting over.
+func asRetriable(err error) error { return fmt.Errorf("%w: %w", kerr.NetworkException, err) }
