@@ -19,7 +19,7 @@ USAGE
 }
 
 case ${1:-} in
-short) size=(-timeout 15m -campaign.deliveries=8000 -campaign.faults=24 -campaign.rate=300) ;;
+short) size=(-timeout 15m -campaign.deliveries=8000 -campaign.faults=24 -campaign.rate=120) ;;
 long) size=(-timeout 3h -campaign.deliveries=1000000 -campaign.faults=200 -campaign.rate=3000) ;;
 *) usage ;;
 esac

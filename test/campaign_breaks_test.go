@@ -37,6 +37,11 @@ var breaks = map[string]edit{
 	"no-reload":    {"relay/reload.go", "r.member.Reopen()", ""},
 	"new-keys":     {"event/key.go", "identityVersion, kind)", "identityVersion+1, kind)"},
 	"no-evidence":  {"stream/failover/detector.go", "p := d.peers[id]\n\tif p == nil ||", "p := d.peers[id]\n\tif p != nil {\n\t\treturn true\n\t}\n\tif p == nil ||"},
+	"moved-operations": {
+		"relay/operation_lifecycle.go",
+		"if op != nil {\n\t\treturn t.applyRequest(op, &asked)",
+		"if op != nil && t.partition == kafka.HomeOf(operation.ID(asked.KeyHash).KeyPart(), t.history.Last()) {\n\t\treturn t.applyRequest(op, &asked)",
+	},
 }
 
 // apply returns the path of the file, and its text with the edit made.

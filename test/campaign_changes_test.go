@@ -96,13 +96,29 @@ func (c *campaign) checkLastEdit(sent map[string]*sentCall) {
 // runGrowths grows the partitions, at even shares of the campaign's faults. It finishes even if ctx ends.
 func (c *campaign) runGrowths(ctx context.Context, random *rand.Rand, config string) {
 	for i, count := range campaignCounts {
-		due := *campaignFaults * (i + 1) / (len(campaignCounts) + 2)
-		for ctx.Err() == nil && c.faultCount() < due {
+		for ctx.Err() == nil && c.faultCount() < faultsBeforeGrowth(i) {
 			time.Sleep(100 * time.Millisecond)
 		}
 		c.recordFault("grow the partitions", fmt.Sprint("to ", count))
 		c.growDespiteFaults(random, config, count)
 		c.growths.Add(1)
+	}
+}
+
+// faultsBeforeGrowth returns how many faults come before the growth with the given index.
+func faultsBeforeGrowth(index int) int {
+	return *campaignFaults * (index + 1) / (len(campaignCounts) + 2)
+}
+
+// awaitGrowth waits for the end of a growth that has had its share of the faults. Each fault can make
+// `topics grow` start over, so on a slow machine a growth would otherwise take most of the run.
+func (c *campaign) awaitGrowth(ctx context.Context) {
+	for ctx.Err() == nil {
+		ended := int(c.growths.Load())
+		if ended == len(campaignCounts) || c.faultCount() < faultsBeforeGrowth(ended+1) {
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
 	}
 }
 

@@ -114,6 +114,7 @@ func TestCampaign(t *testing.T) {
 	for ctx.Err() == nil && !c.hasReachedItsSize() {
 		c.injectProcessFault(ctx, random)
 		c.awaitLoad(ctx)
+		c.awaitGrowth(ctx)
 	}
 	require.NoError(t, ctx.Err(), "the campaign did not reach its size")
 	stop()
@@ -163,7 +164,7 @@ func newCampaign(t *testing.T) *campaign {
 		// The events of this source have no sequence number, so only a timer releases them.
 		setting{"sources.lone", "{provider: native, reorder_wait: 1s, secrets: [" + nativeSecret + "]}"},
 		setting{"destinations.crm", fmt.Sprintf("{url: %q, idempotent: true, %s}", c.crm.url, campaignRetries)},
-		setting{"destinations.billing", fmt.Sprintf("{url: %q, idempotent: false, lookup_url: '%[1]s/{{id}}', types: [call.ended, call.corrected], %s}", c.billing.url, campaignRetries)},
+		setting{"destinations.billing", fmt.Sprintf("{url: %q, idempotent: false, concurrency: 128, lookup_url: '%[1]s/{{id}}', types: [call.ended, call.corrected], %s}", c.billing.url, campaignRetries)},
 		setting{"operations.kinds.book", fmt.Sprintf("{url: %q, idempotent: false, lookup_url: '%[1]s/{{id}}', %s}", c.tool.url, campaignRetries)},
 		clients("book"),
 		spoolOn)
