@@ -12,4 +12,4 @@ scripts/kafka.sh start
 brokers=$(scripts/kafka.sh env)
 eval "$brokers"
 go test -count=1 -timeout 5m ./test "$@" \
-	-run 'KillNineAtEachStep|AnswerIsLost|FormerOwnerThatWakes|MarkersThatKafkaDropped|GoOnAfterAKill|TopicsAreCreatedOnce'
+	-run 'KillNineAtEachStep|AnswerIsLost|FormerOwnerThatWakes|MarkersThatKafkaDropped|PartialCommits|GoOnAfterAKill|TopicsAreCreatedOnce'

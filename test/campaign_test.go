@@ -379,7 +379,9 @@ func (c *campaign) checkLogs() map[string]int {
 			if strings.Contains(line.Error, "Kafka had left open") {
 				logged["(of those, to end a transaction whose marker Kafka dropped)"]++
 			}
-			if line.Msg != "reading keeps failing" { // A long fault of the connections rightly causes this error.
+			// A long fault of the connections rightly causes the first error, and a killed growth the second.
+			isExpected := line.Msg == "reading keeps failing" || strings.Contains(line.Error, "put them to use with `ringonce topics grow")
+			if !isExpected {
 				assert.NotEqual(c.t, "ERROR", line.Level, "%s", raw)
 			}
 		}

@@ -50,6 +50,8 @@ type fetcher struct {
 	topic     string
 	partition int32
 	pace      Pace
+	// readsUncommitted says that the records of open and of aborted transactions are returned too.
+	readsUncommitted bool
 	// maxBytes returns the size of an ordinary fetch.
 	maxBytes     func() int32
 	decompressor kgo.Decompressor
@@ -229,7 +231,9 @@ func (f *fetcher) newRequest(maxBytes int32) kmsg.Request {
 
 	const readCommitted = 1
 	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel = readCommitted
+	if !f.readsUncommitted {
+		request.IsolationLevel = readCommitted
+	}
 	request.Rack = f.nearest.rackToName()
 	// Only the partition has a limit. When the embedded broker reaches the limit of the whole
 	// request, it leaves out the list of aborted transactions.
@@ -283,6 +287,9 @@ func (f *fetcher) decode(wantedBytes int64) (records []*kgo.Record, size int64, 
 		options := kgo.ProcessFetchPartitionOpts{
 			Topic: f.topic, Partition: f.partition, Offset: f.next,
 			IsolationLevel: kgo.ReadCommitted(), KeepControlRecords: true,
+		}
+		if f.readsUncommitted {
+			options.IsolationLevel = kgo.ReadUncommitted()
 		}
 		decoded, next := kgo.ProcessFetchPartition(options, &part, f.decompressor, func(batch kgo.FetchBatchMetrics) {
 			size += int64(batch.UncompressedBytes + decodedRecordOverhead*batch.NumRecords)

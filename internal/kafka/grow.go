@@ -152,7 +152,7 @@ func (c *Cluster) writeGrowth(ctx context.Context, g growth) error {
 		for {
 			counts, err := c.ReadCounts(ctx, client)
 			if err != nil {
-				return err
+				return fmt.Errorf("read %s: %w", c.Topics.Meta, err)
 			}
 			reached := counts.All
 			if g.IsOpen {

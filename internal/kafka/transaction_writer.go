@@ -62,6 +62,8 @@ type target struct {
 	// unwritten has the records that the leader has not acknowledged. The first inBatch are under way.
 	unwritten []*kgo.Record
 	inBatch   int
+	// writtenTo is the offset after the last record that the leader has acknowledged.
+	writtenTo int64
 }
 
 // NewTransactionWriter does not connect. The options are for the writer's own client. The caller must close the writer.
@@ -110,6 +112,14 @@ func (w *TransactionWriter) Write(ctx context.Context, producer ProducerID, reco
 		}
 	}
 	return nil
+}
+
+// WrittenTo returns the offset after the last record that the writer has written to a partition, or zero.
+func (w *TransactionWriter) WrittenTo(topic string, partition int32) int64 {
+	if t := w.targets[topicPartition{topic: topic, partition: partition}]; t != nil {
+		return t.writtenTo
+	}
+	return 0
 }
 
 func isFinalForWriting(err error) bool {
@@ -261,6 +271,7 @@ func (t *target) advance(offset int64) {
 	for i, record := range t.unwritten[:t.inBatch] {
 		record.Offset = offset + int64(i)
 	}
+	t.writtenTo = offset + int64(t.inBatch)
 	t.sequence = (t.sequence + int32(t.inBatch)) & math.MaxInt32 // After the highest number comes zero.
 	t.unwritten = t.unwritten[t.inBatch:]
 	if len(t.unwritten) == 0 {

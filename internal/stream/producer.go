@@ -126,6 +126,7 @@ func (p *producer) commit(ctx context.Context, records []*kgo.Record, groupOffse
 			return fmt.Errorf("begin a transaction: %w", err)
 		}
 	}
+	p.addManifest(records)
 	if err := p.produce(ctx, records); err != nil {
 		return err
 	}

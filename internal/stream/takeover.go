@@ -32,6 +32,27 @@ func (t *term) fence(ctx context.Context, hanging *hangingTransactions, throttle
 	return nil
 }
 
+// markEndOfChangelog returns the offset of a new takeover marker, before which the changelog has all that
+// the former owners have committed.
+func (t *term) markEndOfChangelog(ctx context.Context) (int64, error) {
+	offset, err := t.commitMarker(ctx)
+	if err != nil {
+		return 0, err
+	}
+	// The producer now knows the brokers.
+	if err := t.producer.writer.CloseSeeds(); err != nil {
+		return 0, err
+	}
+	hasWritten, err := t.completePartialCommit(ctx, offset)
+	if err != nil {
+		return 0, fmt.Errorf("check that the last transaction has one outcome: %w", err)
+	}
+	if hasWritten {
+		return t.commitMarker(ctx)
+	}
+	return offset, nil
+}
+
 // commitMarker commits a takeover marker to the changelog, and returns the marker's offset.
 func (t *term) commitMarker(ctx context.Context) (int64, error) {
 	marker := &kgo.Record{
@@ -43,8 +64,7 @@ func (t *term) commitMarker(ctx context.Context) (int64, error) {
 	if err := t.producer.commit(ctx, []*kgo.Record{marker}, ownership.NoOffset); err != nil {
 		return 0, fmt.Errorf("write the takeover marker: %w", err)
 	}
-	// The producer now knows the brokers.
-	return marker.Offset, t.producer.writer.CloseSeeds()
+	return marker.Offset, nil
 }
 
 // restore brings the local state up to the takeover marker.
