@@ -20,6 +20,7 @@ const completedPartialCommit = "completed a transaction that Kafka had committed
 type openBatch struct {
 	*installation
 	process *process
+	proxy   *proxy
 	// partitions has the partition that the batch has written to in each topic.
 	partitions map[string]int32
 	// wanted has the effects that the installation must have in the end.
@@ -30,6 +31,7 @@ func newOpenBatch(t *testing.T) *openBatch {
 	t.Helper()
 	b := &openBatch{installation: newInstallation(t)}
 	proxy, throughProxy := b.startProxy()
+	b.proxy = proxy
 	b.process = b.run("processor", throughProxy)
 	own := partitionOf("CA1")
 	b.produce(record("CA1", `{"call_sid":"CA1","type":"call.initiated","sequence":0}`))
@@ -126,4 +128,26 @@ func TestG7_PartialCommitsAreCompleted(t *testing.T) {
 			assert.Len(t, forwards, 1)
 		})
 	}
+}
+
+func TestG7_PartialCommitsAreCompletedAfterARepairHasAborted(t *testing.T) {
+	if apacheKafka == "" {
+		t.Skip("the embedded broker can't be made to commit a part of a transaction")
+	}
+	b := newOpenBatch(t)
+	b.commitIn("processor-changelog")
+	// Only a repair commits an offset before the partition has been restored.
+	b.proxy.every(kmsg.TxnOffsetCommit, cut)
+	outboxEnd := b.ends("outbox")[b.partitions["outbox"]]
+	repairing := launch(t, b.process.cmd.Args[1:]...)
+	eventually(t, "the repair has written its effect after the abort marker", func() bool {
+		return b.ends("outbox")[b.partitions["outbox"]] >= outboxEnd+2 && b.openProducerIn("processor-changelog") != nil
+	})
+	repairing.kill()
+	b.proxy.heal()
+
+	p := b.process.restart()
+	b.settle()
+	assert.Len(t, p.logged(completedPartialCommit), 1)
+	assert.Equal(t, b.wanted, b.effects())
 }

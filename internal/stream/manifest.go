@@ -47,7 +47,8 @@ func (p *producer) addManifest(records []*kgo.Record) {
 		m.parts[i].count++
 	}
 	if len(m.parts) > 1 {
-		records[len(records)-1].Headers = []kgo.RecordHeader{{Key: manifestHeader, Value: m.encode()}}
+		position := records[len(records)-1]
+		position.Headers = append(position.Headers, kgo.RecordHeader{Key: manifestHeader, Value: m.encode()})
 	}
 }
 

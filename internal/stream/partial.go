@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ringonce/ringonce/internal/base/timeutil"
 	"github.com/ringonce/ringonce/internal/kafka"
 )
 
@@ -25,12 +24,19 @@ import (
 // transaction's records are in the logs, because an owner commits only after they are. So the next owner finds
 // the latest batch that has committed in any partition, and writes its aborted records again. That write is a
 // batch like any other, so if it too commits only in part, the same check completes it.
+//
+// An owner makes this check before its first batch. So only the last batch needs it, or, if repairs have
+// aborted, those and the batch before them.
 
 const (
 	// firstTailOffsets is how much of the changelog's end is read first. That is enough after a handover.
 	firstTailOffsets = 4
-	// searchMargin is how long before a transaction's known times the search for its records starts.
+	// searchMargin is how far around a transaction's known times its records are searched for.
 	searchMargin = 2 * transactionTimeout
+	// partTimeout bounds the reading of one part. The owner then starts over, and logs what it waits for.
+	partTimeout = time.Minute
+	// repairHeader marks the position record of a batch that completes another.
+	repairHeader = "ringonce-repair"
 )
 
 // batchEnd is a position record, with its transaction's outcome in the changelog.
@@ -41,7 +47,7 @@ type batchEnd struct {
 
 // foundPart is what a log has of a [transactionPart].
 type foundPart struct {
-	// records is nil if some of them are gone or may not be read.
+	// records is nil if some of them are gone, or if an ACL forbids reading them.
 	records []*kgo.Record
 	// outcome is unknown if records is nil, or if the part still waits for its marker.
 	outcome transactionOutcome
@@ -65,7 +71,7 @@ func (t *term) completePartialCommit(ctx context.Context, marker int64) (hasWrit
 	return false, nil
 }
 
-// readSuspectBatches returns the last batch that has committed in the changelog, and the aborted batches after it.
+// readSuspectBatches returns the changelog's last batch that is no aborted repair, and the aborted repairs after it.
 // It returns none unless an abort marker follows that batch, because a partial commit leaves one in every partition.
 func (t *term) readSuspectBatches(ctx context.Context, marker int64) ([]batchEnd, error) {
 	log, err := t.boundsOf(ctx, t.role.Changelog, t.partition)
@@ -78,7 +84,7 @@ func (t *term) readSuspectBatches(ctx context.Context, marker int64) ([]batchEnd
 		if err := t.cluster.ReadUncommitted(ctx, t.role.Changelog, t.partition, offsets, tail.add); err != nil {
 			return nil, err
 		}
-		if !tail.hasCommit && offsets.Start > log.Start {
+		if !tail.isComplete && offsets.Start > log.Start {
 			continue
 		}
 		if !tail.hasAbort {
@@ -88,10 +94,13 @@ func (t *term) readSuspectBatches(ctx context.Context, marker int64) ([]batchEnd
 	}
 }
 
-// changelogTail follows the end of a changelog, and keeps what comes from its last committed batch on.
+// changelogTail follows the end of a changelog, and keeps what [term.readSuspectBatches] returns.
 type changelogTail struct {
-	batches             []batchEnd
-	hasCommit, hasAbort bool
+	batches []batchEnd
+	// isComplete says that no earlier record matters.
+	isComplete bool
+	// hasAbort says that an abort marker has come since the first of the batches.
+	hasAbort bool
 	// open is a position record whose transaction marker has not come yet, or nil.
 	open *kgo.Record
 }
@@ -99,22 +108,30 @@ type changelogTail struct {
 func (c *changelogTail) add(record *kgo.Record) (goOn bool) {
 	switch {
 	case kafka.IsAbortMarker(record):
+		c.endBatch(aborted)
 		c.hasAbort = true
-		if c.open != nil {
-			c.batches = append(c.batches, batchEnd{record: c.open, outcome: aborted})
-			c.open = nil
-		}
 	case record.Attrs.IsControl():
-		if c.open != nil {
-			*c = changelogTail{batches: []batchEnd{{record: c.open, outcome: committed}}, hasCommit: true}
-		}
+		c.endBatch(committed)
 	case string(record.Key) != positionKey:
 	case record.Attrs.IsTransactional():
 		c.open = record
 	default: // `ringonce topics restore` and `ringonce topics copy` write without transactions.
-		*c = changelogTail{hasCommit: true}
+		*c = changelogTail{isComplete: true}
 	}
 	return true
+}
+
+func (c *changelogTail) endBatch(outcome transactionOutcome) {
+	if c.open == nil {
+		return
+	}
+	batch := batchEnd{record: c.open, outcome: outcome}
+	c.open = nil
+	isRepair := slices.ContainsFunc(batch.record.Headers, func(header kgo.RecordHeader) bool { return header.Key == repairHeader })
+	if outcome == committed || !isRepair {
+		*c = changelogTail{isComplete: true}
+	}
+	c.batches = append(c.batches, batch)
 }
 
 // readParts reads each part in a batch's manifest.
@@ -131,6 +148,7 @@ func (t *term) readParts(ctx context.Context, batch batchEnd) ([]foundPart, erro
 		}
 		parts[i], err = t.readPart(ctx, batch.record, m, part)
 		if errors.Is(err, kerr.TopicAuthorizationFailed) {
+			t.log.Warn(`can't check for a partial commit; see "Partial commits" in docs/runbook.md`, "error", err)
 			parts[i] = foundPart{outcome: unknownOutcome}
 		} else if err != nil {
 			return nil, err
@@ -141,13 +159,17 @@ func (t *term) readParts(ctx context.Context, batch batchEnd) ([]foundPart, erro
 
 // readPart reads one part of the transaction that a position record ends, and the marker that follows the part.
 func (t *term) readPart(ctx context.Context, position *kgo.Record, m manifest, part transactionPart) (foundPart, error) {
+	ctx, cancel := context.WithTimeout(ctx, partTimeout)
+	defer cancel()
 	offsets, err := t.boundsOf(ctx, part.topic, part.partition)
 	if err != nil {
 		return foundPart{}, err
 	}
 	// Other producers may have written a lot since part.from. A topic's timestamps are by the owner's clock
-	// or by the brokers', so the search starts before the transaction by both.
-	since := timeutil.Earliest(m.began, position.Timestamp).Add(-searchMargin)
+	// or by the brokers', so the search covers the transaction's time by both.
+	times := []time.Time{m.began, position.Timestamp}
+	since := slices.MinFunc(times, time.Time.Compare).Add(-searchMargin)
+	until := slices.MaxFunc(times, time.Time.Compare).Add(searchMargin)
 	recent, err := t.offsetAt(ctx, part.topic, part.partition, since)
 	if err != nil {
 		return foundPart{}, err
@@ -158,6 +180,7 @@ func (t *term) readPart(ctx context.Context, position *kgo.Record, m manifest, p
 	err = t.cluster.ReadUncommitted(ctx, part.topic, part.partition, offsets, func(record *kgo.Record) (goOn bool) {
 		switch {
 		case record.ProducerID != position.ProducerID:
+			return len(found.records) > 0 || record.Timestamp.Before(until) // The part may never have been written.
 		case !record.Attrs.IsControl():
 			if record.ProducerEpoch == position.ProducerEpoch {
 				found.records = append(found.records, record)
@@ -203,8 +226,11 @@ func (t *term) commitAbortedParts(ctx context.Context, batch batchEnd, parts []f
 		return false, err
 	}
 	last := copyOf(batch.record)
-	last.Headers = nil
-	if err := t.producer.commit(ctx, append(copies, last), position.next); err != nil {
+	last.Headers = []kgo.RecordHeader{{Key: repairHeader}}
+	t.producer.throttle.wait(ctx)
+	err = t.producer.commit(ctx, append(copies, last), position.next)
+	t.producer.throttle.adjust(t.log, time.Now(), err != nil)
+	if err != nil {
 		return false, fmt.Errorf("write the aborted records again: %w", err)
 	}
 	t.log.Warn("completed a transaction that Kafka had committed only in part", "changelog_offset", batch.record.Offset, "records", len(copies))

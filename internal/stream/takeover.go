@@ -32,9 +32,9 @@ func (t *term) fence(ctx context.Context, hanging *hangingTransactions, throttle
 	return nil
 }
 
-// markEndOfChangelog returns the offset of a new takeover marker, before which the changelog has all that
-// the former owners have committed.
-func (t *term) markEndOfChangelog(ctx context.Context) (int64, error) {
+// repairAndMark completes a partial commit, if there is one. It returns the offset of a new takeover marker,
+// before which the changelog has all that the former owners have committed.
+func (t *term) repairAndMark(ctx context.Context) (int64, error) {
 	offset, err := t.commitMarker(ctx)
 	if err != nil {
 		return 0, err

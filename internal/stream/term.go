@@ -75,7 +75,7 @@ func (t *term) perform(ctx context.Context, action ownership.Action) ownership.R
 	var r ownership.Result
 	switch action.Step {
 	case ownership.CommitMarker:
-		r.Offset, r.Err = t.markEndOfChangelog(ctx)
+		r.Offset, r.Err = t.repairAndMark(ctx)
 	case ownership.Inspect:
 		r.Checkpoint, r.Changelog, r.Err = t.restorer.inspect(ctx, t.producer.writer.Shared(), t.partition)
 	case ownership.Wipe:

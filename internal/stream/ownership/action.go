@@ -17,7 +17,8 @@ const (
 	// Fence begins a term. It initialises a producer with the partition's transactional id, which
 	// fences every earlier producer and ends its transaction.
 	Fence
-	// CommitMarker commits a takeover marker to the changelog, and reports [Result.Offset].
+	// CommitMarker commits a takeover marker to the changelog, and reports [Result.Offset]. If Kafka has
+	// committed only a part of the last batch, the step first completes that batch.
 	CommitMarker
 	// Inspect reports [Result.Checkpoint] and [Result.Changelog].
 	Inspect
