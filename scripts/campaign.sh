@@ -11,6 +11,7 @@ usage: scripts/campaign.sh short|long [FLAG ...]
 -campaign.deliveries=N  at least so many acknowledged copies of events, and as many effects
 -campaign.faults=N      at least so many faults
 -campaign.rate=N        at most so many new events a second
+-campaign.growths=N     1 grows the partitions to 8, and 2 then grows them to 24
 -campaign.break=NAME    build a product that must fail; docs/how-it-works/fault-campaign.md has the names
 
 KAFKA_PORT   the first broker's port (19292); the 29 ports after it must be free too
@@ -20,7 +21,7 @@ USAGE
 
 case ${1:-} in
 short) size=(-timeout 15m -campaign.deliveries=8000 -campaign.faults=24 -campaign.rate=120) ;;
-long) size=(-timeout 3h -campaign.deliveries=1000000 -campaign.faults=200 -campaign.rate=3000) ;;
+long) size=(-timeout 3h -campaign.deliveries=1000000 -campaign.faults=200 -campaign.rate=3000 -campaign.growths=2) ;;
 *) usage ;;
 esac
 

@@ -15,8 +15,8 @@ import (
 // editHeader is the header by which the CRM sees which edit of the configuration a relay has taken.
 const editHeader = "X-Edit"
 
-// campaignCounts are the partition counts to which the campaign grows, in turn.
-var campaignCounts = []int{8, 24}
+// campaignCounts returns the partition count with which the campaign starts, and those to which it grows in turn.
+func campaignCounts() []int { return []int{partitions, 8, 24}[:1+*campaignGrowths] }
 
 // upgrade replaces the last release's processes one by one. It kills the first while its spool has events,
 // and stops the others in good order.
@@ -95,7 +95,7 @@ func (c *campaign) checkLastEdit(sent map[string]*sentCall) {
 
 // runGrowths grows the partitions, at even shares of the campaign's faults. It finishes even if ctx ends.
 func (c *campaign) runGrowths(ctx context.Context, random *rand.Rand, config string) {
-	for i, count := range campaignCounts {
+	for i, count := range campaignCounts()[1:] {
 		for ctx.Err() == nil && c.faultCount() < faultsBeforeGrowth(i) {
 			time.Sleep(100 * time.Millisecond)
 		}
@@ -107,7 +107,7 @@ func (c *campaign) runGrowths(ctx context.Context, random *rand.Rand, config str
 
 // faultsBeforeGrowth returns how many faults come before the growth with the given index.
 func faultsBeforeGrowth(index int) int {
-	return *campaignFaults * (index + 1) / (len(campaignCounts) + 2)
+	return *campaignFaults * (index + 1) / (*campaignGrowths + 2)
 }
 
 // awaitGrowth waits for the end of a growth that has had its share of the faults. Each fault can make
@@ -115,7 +115,7 @@ func faultsBeforeGrowth(index int) int {
 func (c *campaign) awaitGrowth(ctx context.Context) {
 	for ctx.Err() == nil {
 		ended := int(c.growths.Load())
-		if ended == len(campaignCounts) || c.faultCount() < faultsBeforeGrowth(ended+1) {
+		if ended == *campaignGrowths || c.faultCount() < faultsBeforeGrowth(ended+1) {
 			return
 		}
 		time.Sleep(100 * time.Millisecond)
@@ -148,6 +148,6 @@ func (c *campaign) growDespiteFaults(random *rand.Rand, config string, count int
 
 // requireGrown requires that the last count is in use: some effect is on a partition that only it has.
 func (c *campaign) requireGrown(seen observed) {
-	countBefore := campaignCounts[len(campaignCounts)-2]
+	countBefore := campaignCounts()[*campaignGrowths-1]
 	require.GreaterOrEqual(c.t, int(seen.highestPartition), countBefore, "no effect is on the partitions of the last growth")
 }

@@ -39,6 +39,7 @@ var (
 	campaignDeliveries = flag.Int("campaign.deliveries", 0, "at least so many acknowledged copies of events, and as many effects")
 	campaignFaults     = flag.Int("campaign.faults", 0, "at least so many faults")
 	campaignRate       = flag.Int("campaign.rate", 300, "at most so many new events a second")
+	campaignGrowths    = flag.Int("campaign.growths", 1, "1 grows the partitions to 8, and 2 then grows them to 24")
 	campaignBreak      = flag.String("campaign.break", "", "build a product that must fail")
 	campaignFrom       = flag.String("campaign.from", "", "begin with this build of the last release, and upgrade under load")
 )
@@ -95,6 +96,7 @@ func TestCampaign(t *testing.T) {
 	if *campaignFaults == 0 {
 		t.Skip("run scripts/campaign.sh")
 	}
+	require.Contains(t, []int{1, 2}, *campaignGrowths, "-campaign.growths")
 	c := newCampaign(t)
 	ctx, stop := context.WithTimeout(t.Context(), campaignLimit)
 	var background sync.WaitGroup
@@ -228,7 +230,7 @@ func (c *campaign) faultCount() (sum int) {
 func (c *campaign) loadSoFar() int { return int(min(c.events.Load(), c.acknowledged.Load())) }
 
 func (c *campaign) hasReachedItsSize() bool {
-	hasGrown := int(c.growths.Load()) == len(campaignCounts)
+	hasGrown := int(c.growths.Load()) == *campaignGrowths
 	return hasGrown && c.faultCount() >= *campaignFaults && c.loadSoFar() >= *campaignDeliveries
 }
 
