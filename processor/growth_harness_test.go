@@ -35,7 +35,10 @@ type growing struct {
 	handled, carried []int
 }
 
-func newGrowing(t *testing.T, settings string) *growing { return newGrowingFrom(t, settings, 1) }
+func newGrowing(t *testing.T, settings string) *growing {
+	t.Helper()
+	return newGrowingFrom(t, settings, 1)
+}
 
 // newGrowingFrom is for an installation that starts with more partitions.
 func newGrowingFrom(t *testing.T, settings string, count int32) *growing {

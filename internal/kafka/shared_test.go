@@ -16,7 +16,7 @@ func TestALookupGivesUpOnASilentBroker(t *testing.T) {
 	t.Parallel()
 	silent, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	defer silent.Close()
+	defer func() { _ = silent.Close() }()
 	cfg, err := config.Parse("test", fmt.Appendf(nil, "kafka: {brokers: [%q]}", silent.Addr()))
 	require.NoError(t, err)
 	c, err := New(cfg)

@@ -38,7 +38,7 @@ func (d *dialer) closeAll() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, conn := range d.opened {
-		conn.Close()
+		_ = conn.Close()
 	}
 }
 
