@@ -1,6 +1,7 @@
 package test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net/http"
 	"os"
@@ -12,8 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/ringonce/ringonce/internal/callstate"
 )
 
 // grownCounts is the history of the installations in this file. Each call's path has three partitions, and
@@ -143,11 +142,7 @@ func TestTheAuditFindsFaultsOnEachPartitionOfAPathAndNoOthers(t *testing.T) {
 		contested, doubled, lost := callOfCount("contested", count), callOfCount("doubled", count), callOfCount("lost", count)
 		lostOnTheWay := endOn(count, callOfCount("passed", count), 42)
 		in.produce(endOn(count, contested, 95), endOn(count, lost, 42), lostOnTheWay)
-		mark := callstate.OffsetMark{Kind: callstate.MarkForwarded, SetAt: time.Now()}
-		in.produce(&kgo.Record{
-			Topic: in.topic("processor-changelog"), Partition: lostOnTheWay.Partition,
-			Key: callstate.OffsetMarkKey(lostOnTheWay.Offset), Value: mark.Encode(),
-		})
+		in.markAsForwarded(lostOnTheWay)
 		for _, fx := range outbox {
 			if string(fx.Key) == doubled {
 				elsewhere := partitionAmong(grownCounts[(i+1)%len(grownCounts)], string(fx.Key))
@@ -185,4 +180,16 @@ func TestTheAuditFailsIfThePartitionsGrowWhileItReads(t *testing.T) {
 	require.EqualError(t, audit.Wait(), "exit status 1")
 	assert.Contains(t, stderr.String(), "the partitions have grown during the check")
 	assert.Empty(t, in.audit())
+}
+
+// markAsForwarded writes to the processor's changelog the mark that says that a record has been forwarded.
+func (in *installation) markAsForwarded(r *kgo.Record) {
+	const version, forwarded, hasTime, noIgnoredKey = 1, 3, 1, 0
+	mark := binary.AppendVarint([]byte{version, forwarded, hasTime}, time.Now().UnixMicro())
+	in.produce(&kgo.Record{
+		Topic:     in.topic("processor-changelog"),
+		Partition: r.Partition,
+		Key:       binary.BigEndian.AppendUint64([]byte("m"), uint64(r.Offset)),
+		Value:     append(mark, noIgnoredKey),
+	})
 }
