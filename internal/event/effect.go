@@ -56,11 +56,15 @@ func (fx *Effect) appendID(b []byte) []byte {
 	return appendEffectID(b, fx.Event.Key, fx.Event.Type, 0)
 }
 
-// JSON gives the effect as a structured CloudEvent on one line. It is written
-// out by hand because it runs for every event.
-func (fx *Effect) JSON() []byte {
+// JSON gives the effect as a structured CloudEvent on one line.
+func (fx *Effect) JSON() []byte { return fx.AppendJSON(make([]byte, 0, fx.Size())) }
+
+// Size is about how many bytes the effect's JSON takes. It is seldom too little.
+func (fx *Effect) Size() int { return 384 + fx.Event.Size() }
+
+// AppendJSON appends the text of [Effect.JSON]. It is written out by hand because it runs for every event.
+func (fx *Effect) AppendJSON(b []byte) []byte {
 	e := fx.Event
-	b := make([]byte, 0, 384+e.Size())
 	b = append(b, `{"specversion":"1.0","id":"`...)
 	b = fx.appendID(b)
 	b = append(b, `","source":"`...)

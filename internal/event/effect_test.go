@@ -21,6 +21,7 @@ func TestAnEffectIsAStructuredCloudEvent(t *testing.T) {
 		"type":"call.ended","subject":"CA1","time":"2026-03-02T10:06:10Z","sequence":"0000000004","datacontenttype":"application/json",
 		"data":{"call_sid":"CA1","outcome":"completed","duration_seconds":42,"from":"+1","late":true,"provider":{"Duration":"1"}}}`,
 		string(effect.JSON()))
+	assert.Equal(t, "before"+string(effect.JSON()), string(effect.AppendJSON([]byte("before"))))
 
 	// The CloudEvents SDK is an independent check of the format.
 	var witness cloudevents.Event
