@@ -39,9 +39,14 @@ type settings struct{ top, kafka, admin, source string }
 
 // install creates the topics of a new installation.
 func (b *bench) install(partitions int, more settings) *installation {
+	return b.installWith(b.ringonce, partitions, more)
+}
+
+// installWith is like [bench.install], for any build of ringonce.
+func (b *bench) installWith(binary string, partitions int, more settings) *installation {
 	name := "bench-" + strings.ToLower(rand.Text()[:8])
-	in := &installation{bench: b, name: name, partitions: partitions, settings: more, binary: b.ringonce}
-	b.command(b.ringonce, "topics", "create", "--config", in.configure(b.newDir()).file)
+	in := &installation{bench: b, name: name, partitions: partitions, settings: more, binary: binary}
+	b.command(binary, "topics", "create", "--config", in.configure(b.newDir()).file)
 	return in
 }
 
@@ -69,8 +74,8 @@ func (i *instance) metric(name string) (sum int64) {
 	page := must(io.ReadAll(response.Body))
 	check(response.Body.Close())
 	for line := range strings.Lines(string(page)) {
-		if strings.HasPrefix(line, name+"{") {
-			_, value, _ := strings.Cut(line, "} ")
+		if strings.HasPrefix(line, name+"{") || strings.HasPrefix(line, name+" ") {
+			value := line[strings.LastIndexByte(line, ' '):]
 			sum += int64(must(strconv.ParseFloat(strings.TrimSpace(value), 64)))
 		}
 	}
@@ -99,7 +104,7 @@ func (in *installation) start(roles string) *instance {
 	dir := in.newDir()
 	i := in.configure(dir)
 	i.process = in.launch(dir, in.binary, "run", "--roles", roles, "--config", i.file)
-	if in.profiles != "" {
+	if in.profiled[in.binary] {
 		i.stopBy = syscall.SIGUSR1 // see profilerSource
 	}
 	return i

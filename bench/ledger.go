@@ -20,8 +20,7 @@ func (b *bench) ledger() {
 		w.tenants = tenants
 		for round := range b.rounds {
 			inTurns(round, []string{with, without}, func(contender string) {
-				in := b.install(usualPartitions, settings{admin: adminUsers})
-				in.binary = binaries[contender]
+				in := b.installWith(binaries[contender], usualPartitions, settings{admin: adminUsers})
 				backlog := in.produce(w.callbacks())
 				processor := in.start("processor")
 				c := consumer{process: processor.process, group: in.name + "-processor", outbox: in.topic("outbox")}

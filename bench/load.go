@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/ringonce/ringonce/internal/base/timeutil"
 	"github.com/ringonce/ringonce/internal/source/provider/twilio"
 )
 
@@ -26,8 +28,8 @@ const (
 // request is a callback as the bytes of an HTTP request. It is signed and formatted beforehand, so
 // that sending it takes little CPU time from the contenders.
 type request struct {
+	callback
 	text []byte
-	call int
 }
 
 func signedRequests(w workload) (all []request) {
@@ -41,7 +43,7 @@ func signedRequests(w workload) (all []request) {
 			"X-Twilio-Signature: %s\r\n"+
 			"Content-Length: %d\r\n\r\n%s",
 			hookPath, mix(uint64(cb.number())), twilio.Sign(authToken, publicURL+hookPath, body), len(body), body)
-		all = append(all, request{text: text, call: cb.call})
+		all = append(all, request{callback: cb, text: text})
 	}
 	return all
 }
@@ -88,6 +90,18 @@ func (s *sender) send(address string, text []byte) (accepted bool) {
 		return false
 	}
 	return status/100 == 2
+}
+
+// insist sends a request until it gets a 2xx, and reports whether it did. It gives up after some tries.
+func (s *sender) insist(ctx context.Context, address string, text []byte) (accepted bool) {
+	const tries, pause = 20, 100 * time.Millisecond
+	for try := 0; try < tries && ctx.Err() == nil; try++ {
+		if s.send(address, text) {
+			return true
+		}
+		timeutil.Sleep(ctx, pause)
+	}
+	return false
 }
 
 func (s *sender) roundTrip(text []byte) (status int, err error) {
@@ -186,6 +200,42 @@ func (l *load) keepSending(dues <-chan time.Time) {
 	for due := range dues {
 		l.sendNext(&s, due)
 	}
+}
+
+// schedule says when each of a load's requests is due. At an infinite rate, all are due at once.
+type schedule struct {
+	began     time.Time
+	perSecond float64
+}
+
+func (s schedule) due(request int) time.Time {
+	return s.began.Add(time.Duration(float64(request) * 1e9 / s.perSecond))
+}
+
+// sendAll sends each request once it is due and a sender is free, and repeats a request that gets no 2xx.
+// It returns how many requests were not accepted, because a sender gave up or ctx ended.
+func (l *load) sendAll(ctx context.Context, sending schedule) (refused int) {
+	var senders sync.WaitGroup
+	var accepted atomic.Int64
+	for range closedLoopSenders {
+		senders.Go(func() {
+			var s sender
+			defer s.close()
+			for {
+				next := int(l.sent.Add(1)) - 1
+				if next >= len(l.requests) {
+					return
+				}
+				time.Sleep(time.Until(sending.due(next)))
+				if !s.insist(ctx, l.address, l.requests[next].text) {
+					return
+				}
+				accepted.Add(1)
+			}
+		})
+	}
+	senders.Wait()
+	return len(l.requests) - int(accepted.Load())
 }
 
 // checkStored ends the run unless the topic has a record for each request that got a 2xx.

@@ -40,6 +40,7 @@ func suites() []suite {
 		{"postgres", 1, (*bench).postgres},
 		{"backlog", 1, (*bench).backlog},
 		{"gateway", 1, (*bench).gateway},
+		{"end-to-end", 1, (*bench).endToEnd},
 		{"idle", 1, (*bench).idle},
 		{"disk", 1, (*bench).disk},
 		{"full-window", 1, (*bench).fullWindow},
@@ -65,6 +66,8 @@ type bench struct {
 	running   []*process // every process that was started
 	addresses []string   // every address that freeAddress has returned
 	results   *results   // of the current suite
+	// profiled has the binaries to which the flag -profiles has added a profiler.
+	profiled map[string]bool
 }
 
 // failure is an error that ends the run. check raises it as a panic and run recovers it, because no
@@ -112,7 +115,7 @@ func run() (err error) {
 		runBare(ctx, os.Args[1], os.Args[2:])
 		return nil
 	}
-	b := &bench{ctx: ctx}
+	b := &bench{ctx: ctx, profiled: map[string]bool{}}
 	chosen, err := b.readFlags()
 	if err != nil {
 		return err

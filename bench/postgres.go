@@ -35,9 +35,10 @@ type database struct {
 	conn *pgx.Conn
 }
 
-// startDatabase starts a server that has the table balances. The caller must close it.
-func (b *bench) startDatabase() *database {
-	db := &database{bench: b, server: must(pgtest.Start())}
+// startDatabase starts a server that has the table balances. The caller must close it. A setting is
+// written as "name=value".
+func (b *bench) startDatabase(settings ...string) *database {
+	db := &database{bench: b, server: must(pgtest.Start(settings...))}
 	db.url = db.server.URL("postgres")
 	db.conn = must(pgx.Connect(b.ctx, db.url))
 	must(db.conn.Exec(b.ctx, `CREATE TABLE balances (customer text PRIMARY KEY, seconds bigint NOT NULL, effects bigint NOT NULL)`))

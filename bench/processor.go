@@ -11,6 +11,7 @@ import (
 // The names of the contenders, as the results print them.
 const (
 	ours       = "ringonce"
+	released   = "release " + lastRelease
 	streams    = "Kafka Streams"
 	bareCopier = "bare loop"
 )
@@ -19,12 +20,15 @@ const (
 type consumer struct {
 	*process
 	group, outbox string
+	// ringonce is nil for the other programs.
+	ringonce *instance
 }
 
 func (in *installation) startConsumer(contender string) consumer {
 	switch contender {
-	case ours:
-		return consumer{process: in.start("processor").process, group: in.name + "-processor", outbox: in.topic("outbox")}
+	case ours, released:
+		processor := in.start("processor")
+		return consumer{process: processor.process, group: in.name + "-processor", outbox: in.topic("outbox"), ringonce: processor}
 	case streams:
 		c := consumer{group: in.name + "-streams", outbox: in.createTopic(in.topic("streams-outbox"), in.partitions)}
 		dir := in.newDir()
@@ -51,31 +55,61 @@ func (b *bench) measureBacklog(c consumer, backlog int, name string) {
 	b.results.add("peak memory, MiB", name, c.peakMemory())
 }
 
-// processor is the suite that compares the processor with Kafka Streams and the bare loop, on one backlog.
+// measureCost records all that a ringonce process has spent since its start, on a backlog that it has finished.
+func (b *bench) measureCost(processor *instance, backlog int, name string) {
+	b.results.add("CPU-seconds for the backlog", name, processor.cpu())
+	b.results.add("allocations per event", name, float64(processor.metric("go_memstats_mallocs_total"))/float64(backlog))
+	b.results.add("bytes allocated per event", name, float64(processor.metric("go_memstats_alloc_bytes_total"))/float64(backlog))
+}
+
+// processor is the suite that compares the processor with Kafka Streams, the bare loop and the last
+// release, on one backlog.
 func (b *bench) processor() {
 	w := usualWorkload(b.scaled(1_500_000))
+	contenders := []string{ours, streams, bareCopier}
+	release, hasRelease := b.buildLastRelease()
+	if hasRelease {
+		contenders = append(contenders, released)
+	}
 	for round := range b.rounds {
 		in := b.install(usualPartitions, settings{})
 		backlog := in.produce(w.callbacks())
 		digests := map[string]uint64{}
-		inTurns(round, []string{ours, streams, bareCopier}, func(contender string) {
-			c := in.startConsumer(contender)
-			b.measureBacklog(c, backlog, contender)
-			c.stop()
-			if contender == bareCopier {
-				copies := 0
-				b.readAll(c.outbox, func(*kgo.Record) { copies++ })
-				demand(copies == backlog, "the bare loop has copied %d of %d records", copies, backlog)
-			} else {
-				digests[contender] = b.checkOutbox(c.outbox, w)
-				lines := c.countInLog(`"msg":"delivery"`)
-				demand(lines == backlog, "%s has logged %d of %d deliveries", contender, lines, backlog)
+		inTurns(round, contenders, func(contender string) {
+			if contender != released {
+				digests[contender] = in.workOff(contender, w, backlog)
+				return
 			}
-			c.remove()
+			// Two processors can't both work on one installation's backlog, so the release gets a copy.
+			own := b.installWith(release, usualPartitions, settings{})
+			own.workOff(contender, w, own.produce(w.callbacks()))
+			own.remove()
 		})
 		demand(digests[ours] == digests[streams], "the effects of ringonce and of Kafka Streams are not the same bytes")
 		in.remove()
 	}
+}
+
+// workOff measures a contender on the installation's backlog, and checks its output. It returns the
+// digest of the effects, which is zero for the bare loop.
+func (in *installation) workOff(contender string, w workload, backlog int) (digest uint64) {
+	c := in.startConsumer(contender)
+	in.measureBacklog(c, backlog, contender)
+	if c.ringonce != nil {
+		in.measureCost(c.ringonce, backlog, contender)
+	}
+	c.stop()
+	if contender == bareCopier {
+		copies := 0
+		in.readAll(c.outbox, func(*kgo.Record) { copies++ })
+		demand(copies == backlog, "the bare loop has copied %d of %d records", copies, backlog)
+	} else {
+		digest = in.checkOutbox(c.outbox, w)
+		lines := c.countInLog(`"msg":"delivery"`)
+		demand(lines == backlog, "%s has logged %d of %d deliveries", contender, lines, backlog)
+	}
+	c.remove()
+	return digest
 }
 
 // manyPartitions is the suite that compares a processor with 96 partitions to one with the usual number.
@@ -143,7 +177,7 @@ func (b *bench) idle() {
 		before := all.cpu()
 		length := b.scaledTime(time.Minute)
 		b.sleep(length)
-		b.results.add("% of a core", "all three roles", 100*(all.cpu()-before)/length.Seconds())
+		b.results.add("% of a core", allRoles, 100*(all.cpu()-before)/length.Seconds())
 		all.remove()
 		sink.Close()
 		check(sink.close())

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -9,6 +10,9 @@ import (
 	"path/filepath"
 	"sync"
 )
+
+// lastRelease is the commit of the release with which the processor is compared.
+const lastRelease = "c31db94"
 
 // programs has the paths of the contenders' binaries, which are built from this checkout.
 type programs struct {
@@ -27,7 +31,13 @@ func (b *bench) command(name string, args ...string) []byte {
 }
 
 func (b *bench) build() *programs {
-	log.Print("building")
+	// The archives and the image are built without cgo.
+	check(os.Setenv("CGO_ENABLED", cmp.Or(os.Getenv("CGO_ENABLED"), "0")))
+	if os.Getenv("CGO_ENABLED") == "0" {
+		log.Print("building without cgo")
+	} else {
+		log.Print("building with cgo, unlike a release")
+	}
 	p := &programs{ringonce: filepath.Join(b.dir, "ringonce"), self: must(os.Executable())}
 	b.buildRingonce(p.ringonce, map[string][]byte{})
 	p.classPath = sync.OnceValue(func() string {
@@ -77,6 +87,7 @@ func (b *bench) buildRingonce(binary string, contents map[string][]byte) {
 	if b.profiles != "" {
 		check(os.MkdirAll(b.profiles, 0o700))
 		contents["cmd/ringonce/profiler.go"] = fmt.Appendf(nil, profilerSource, must(filepath.Abs(b.profiles)))
+		b.profiled[binary] = true
 	}
 	overlay := struct{ Replace map[string]string }{Replace: map[string]string{}}
 	for path, content := range contents {
@@ -86,4 +97,19 @@ func (b *bench) buildRingonce(binary string, contents map[string][]byte) {
 	overlayFile := filepath.Join(b.newDir(), "overlay.json")
 	check(os.WriteFile(overlayFile, must(json.Marshal(overlay)), 0o600))
 	b.command("go", "build", "-o", binary, "-overlay", overlayFile, "./cmd/ringonce")
+}
+
+// buildLastRelease builds ringonce from Git's history. It reports false if this clone lacks the commit.
+func (b *bench) buildLastRelease() (binary string, isBuilt bool) {
+	if exec.CommandContext(b.ctx, "git", "cat-file", "-e", lastRelease).Run() != nil {
+		log.Printf("this clone lacks the commit %s, so that release is left out; 'git fetch --unshallow' gets it", lastRelease)
+		return "", false
+	}
+	log.Print("building the release ", lastRelease)
+	dir := b.newDir()
+	archive := filepath.Join(dir, "source.tar")
+	b.command("git", "archive", "--output", archive, lastRelease)
+	b.command("tar", "-x", "-f", archive, "-C", dir)
+	b.command("go", "build", "-C", dir, "-o", "ringonce", "./cmd/ringonce")
+	return filepath.Join(dir, "ringonce"), true
 }
