@@ -24,8 +24,9 @@ const (
 	extraKeyLen     = subjectKeyLen + 1
 )
 
-func subjectKey(id SubjectID) []byte {
-	key := make([]byte, 0, subjectKeyLen)
+func subjectKey(id SubjectID) []byte { return appendSubjectKey(make([]byte, 0, subjectKeyLen), id) }
+
+func appendSubjectKey(key []byte, id SubjectID) []byte {
 	key = append(key, receiptsPrefix...)
 	return append(key, id[:]...)
 }
@@ -43,8 +44,9 @@ func lastTag() tag { return tag(bytes.Repeat([]byte{0xff}, len(tag{}))) }
 
 // write stores the subject, with its extra and the overflow receipts that are in memory.
 func (s *Subject) write() {
-	const usualHeadSize, usualReceiptSize = 24, 40
-	w := make(wire.Writer, 0, usualHeadSize+len(s.state)+usualReceiptSize*len(s.inline))
+	arena := &s.window.arena
+	key := arena.Keep(appendSubjectKey(arena.Scratch(), s.id))
+	w := arena.Scratch()
 	w.Byte(receiptsVersion)
 	w.Time(s.lastEvent)
 	w.Bool(s.pinned)
@@ -55,7 +57,7 @@ func (s *Subject) write() {
 	for i := range s.inline {
 		s.inline[i].write(&w)
 	}
-	s.window.store.Set(subjectKey(s.id), w)
+	s.window.store.Set(key, arena.Keep(w))
 	if s.extra != nil {
 		s.window.store.Set(extraKey(s.id), s.extra)
 	}
@@ -77,7 +79,7 @@ func (h *head) keepOrSourceHash() int64 {
 }
 
 // readHead decodes the start of a subject's value, and returns a reader of the rest.
-func readHead(value []byte) (head, *wire.Reader) {
+func readHead(value []byte) (head, wire.Reader) {
 	r := wire.NewReader("a call's receipts", receiptsVersion, value)
 	h := head{lastEvent: r.Time(), pinned: r.Bool(), count: r.Int()}
 	if keepOrSourceHash := r.Int(); keepOrSourceHash > 0 {
@@ -85,17 +87,15 @@ func readHead(value []byte) (head, *wire.Reader) {
 	} else {
 		h.sourceHash = uint32(-keepOrSourceHash)
 	}
-	return h, r
+	return h, *r
 }
 
 func (s *Subject) decode(value []byte) error {
-	var r *wire.Reader
+	var r wire.Reader
 	s.head, r = readHead(value)
 	s.state = r.Bytes()
-	count := r.Count()
-	s.inline = make([]receipt, count, count+1) // a subject is usually read to add a receipt
-	for i := range s.inline {
-		s.inline[i] = readReceipt(r)
+	for range r.Count() {
+		s.inline = append(s.inline, readReceipt(&r))
 	}
 	return r.Finish()
 }

@@ -3,6 +3,7 @@ package dedup
 import (
 	"bytes"
 	"fmt"
+	"sync"
 	"time"
 )
 
@@ -28,6 +29,16 @@ type Subject struct {
 	extra []byte
 	// changed says that the next flush must write the subject.
 	changed bool
+}
+
+// unusedSubjects has empty subjects, whose life has ended with a flush.
+var unusedSubjects = sync.Pool{New: func() any { return new(Subject) }}
+
+// release empties the subject, and keeps its room for receipts for the next one.
+func (s *Subject) release() {
+	clear(s.inline)
+	*s = Subject{inline: s.inline[:0]}
+	unusedSubjects.Put(s)
 }
 
 // head is the start of a subject's stored value. It is all that the sweep needs to read.

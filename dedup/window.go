@@ -19,6 +19,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ringonce/ringonce/internal/base/wire"
 	"github.com/ringonce/ringonce/internal/event"
 )
 
@@ -56,6 +57,7 @@ type Window struct {
 	summary  summary
 	// stored is the summary as the store has it.
 	stored summary
+	arena  wire.Arena
 }
 
 // summary is what the window keeps about itself.
@@ -117,8 +119,10 @@ func (w *Window) Subject(id SubjectID, now time.Time) (*Subject, error) {
 
 // load reads a subject from the store. It returns an empty one for an id that the store lacks.
 func (w *Window) load(id SubjectID) (*Subject, error) {
-	s := &Subject{window: w, id: id}
-	value, err := w.store.Get(subjectKey(id))
+	s := unusedSubjects.Get().(*Subject)
+	s.window = w
+	s.id = id
+	value, err := w.store.Get(w.arena.Keep(appendSubjectKey(w.arena.Scratch(), id)))
 	if err != nil || value == nil {
 		return s, err
 	}
@@ -176,6 +180,7 @@ func (w *Window) Flush() {
 		if s.changed {
 			s.write()
 		}
+		s.release()
 	}
 	clear(w.subjects)
 	// Progress of the sweep alone is not worth a write: losing it only repeats some reading.

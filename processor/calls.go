@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ringonce/ringonce/dedup"
@@ -41,7 +42,13 @@ type calls struct {
 	// byHash has, for each call id, the call that was loaded last. Its sibling leads to the others.
 	byHash map[event.CallHash]*call
 	timers timers
+	arena  wire.Arena
+	// lastScope is that of the call that was loaded last. The next one usually has the same.
+	lastScope event.Scope
 }
+
+// unusedCalls has empty calls, whose life has ended with their batch.
+var unusedCalls = sync.Pool{New: func() any { return new(call) }}
 
 // call is one call in one scope: its state machine, and what the store has about it. It is valid
 // until the batch finishes.
@@ -49,6 +56,8 @@ type call struct {
 	lifecycle.Call
 	callSummary
 	receipts *dedup.Subject
+	// arena is the partition's, for encoding what is stored.
+	arena *wire.Arena
 	// stored is the record that the store has. It is zero unless the call was open when it was loaded.
 	stored callstate.OpenCall
 	// sibling is the call with the same id in another scope that this batch loaded before it, if any.
@@ -145,7 +154,9 @@ func (cs *calls) load(id event.SubjectID, now time.Time) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &call{receipts: receipts}
+	c := unusedCalls.Get().(*call)
+	c.receipts = receipts
+	c.arena = &cs.arena
 	// Every open call is pinned, so the other calls are spared this read.
 	if receipts.Pinned() {
 		if c.stored, err = cs.loadOpenCall(id); err != nil {
@@ -154,17 +165,18 @@ func (cs *calls) load(id event.SubjectID, now time.Time) (*call, error) {
 	}
 	c.lacksLineage = receipts.Count() > 0 && c.stored.Pending == nil
 	var progress []byte
-	if c.callSummary, progress, err = decodeCallSummary(receipts.State()); err != nil {
+	if c.callSummary, progress, err = decodeCallSummary(receipts.State(), cs.lastScope); err != nil {
 		return nil, err
 	}
-	if c.Call, err = lifecycle.Load(progress, c.stored.Pending); err != nil {
+	cs.lastScope = cmp.Or(c.scope, cs.lastScope)
+	if c.Call, err = lifecycle.Load(progress, c.stored.Pending, c.scope); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
 func (cs *calls) loadOpenCall(id event.SubjectID) (callstate.OpenCall, error) {
-	value, err := cs.store.Get(callstate.OpenCallKey(id))
+	value, err := cs.store.Get(callstate.AppendOpenCallKey(cs.arena.Scratch(), id))
 	if err != nil || value == nil {
 		return callstate.OpenCall{}, err
 	}
@@ -199,6 +211,10 @@ func (cs *calls) finish(now time.Time) (time.Time, error) {
 			return time.Time{}, err
 		}
 	}
+	for _, c := range cs.loaded {
+		*c = call{}
+		unusedCalls.Put(c)
+	}
 	clear(cs.loaded)
 	clear(cs.byHash)
 	return cs.timers.next(), nil
@@ -207,7 +223,9 @@ func (cs *calls) finish(now time.Time) (time.Time, error) {
 // save puts a call's progress with its receipts, and writes or deletes its open-call record.
 func (cs *calls) save(id event.SubjectID, c *call, now time.Time) error {
 	due, isOpen := c.Due(cs.rules)
-	c.receipts.SetState(c.encodeWith(c.Progress()))
+	arena := &cs.arena
+	progress := arena.Keep(c.AppendProgress(arena.Scratch()))
+	c.receipts.SetState(arena.Keep(c.appendWith(arena.Scratch(), progress)))
 	c.pinIfUnfinished(isOpen)
 	isDelayed := c.IsSilent(cs.rules, now)
 	if isDelayed {
@@ -217,23 +235,29 @@ func (cs *calls) save(id event.SubjectID, c *call, now time.Time) error {
 	}
 	if !isOpen {
 		if c.stored.Pending != nil {
-			cs.store.Delete(callstate.OpenCallKey(id))
+			cs.store.Delete(cs.openCallKey(id))
 		}
 		return c.saveLineage()
 	}
 	if mark := cs.erasures.Of(event.CallHash(id[:])); !mark.Time.IsZero() {
 		c.EraseHeld(mark.Time)
 	}
-	pending := c.Pending()
+	pending := c.AppendPending(arena.Scratch())
 	wakesInTime := c.stored.Wake.After(now) && !c.stored.Wake.After(due)
 	awaitsAnswer := isDelayed && c.delayedUntil.IsZero()
 	if (wakesInTime || awaitsAnswer) && bytes.Equal(pending, c.stored.Pending) {
 		return nil
 	}
-	open := callstate.OpenCall{Wake: due, Pending: pending}
-	cs.store.Set(callstate.OpenCallKey(id), open.Encode())
+	open := callstate.OpenCall{Wake: due, Pending: arena.Keep(pending)}
+	value := arena.Keep(open.Append(arena.Scratch()))
+	cs.store.Set(cs.openCallKey(id), value)
 	cs.timers.add(id, due)
 	return nil
+}
+
+// openCallKey returns a key that the store may keep.
+func (cs *calls) openCallKey(id event.SubjectID) []byte {
+	return cs.arena.Keep(callstate.AppendOpenCallKey(cs.arena.Scratch(), id))
 }
 
 const callSummaryVersion = 1
@@ -248,8 +272,8 @@ type callSummary struct {
 	timeoutSequence uint64
 }
 
-func (s *callSummary) encodeWith(progress []byte) []byte {
-	w := wire.NewWriter(callSummaryVersion)
+func (s *callSummary) appendWith(w wire.Writer, progress []byte) []byte {
+	w.Byte(callSummaryVersion)
 	s.scope.Write(&w)
 	w.Uint(s.unclosedDeadLetters)
 	w.Uint(s.timeoutSequence)
@@ -257,12 +281,12 @@ func (s *callSummary) encodeWith(progress []byte) []byte {
 	return w
 }
 
-func decodeCallSummary(value []byte) (s callSummary, progress []byte, err error) {
+func decodeCallSummary(value []byte, likelyScope event.Scope) (s callSummary, progress []byte, err error) {
 	if value == nil {
 		return s, nil, nil
 	}
 	r := wire.NewReader("a call's summary", callSummaryVersion, value)
-	s.scope = event.ReadScope(r)
+	s.scope = event.ReadScopeLike(r, likelyScope)
 	s.unclosedDeadLetters = r.Uint()
 	s.timeoutSequence = r.Uint()
 	progress = r.Bytes()

@@ -11,6 +11,11 @@ import (
 
 var effectHeaders = []kgo.RecordHeader{{Key: "content-type", Value: []byte(event.EffectContentType)}}
 
+// newHeapRecord is [stream.Tx.NewRecord] for a task whose records must outlive their batch.
+func newHeapRecord(key string, valueBytes int) *kgo.Record {
+	return &kgo.Record{Key: []byte(key), Value: make([]byte, 0, valueBytes)}
+}
+
 // emit publishes the effects that a call's state machine has returned for the current record. If the
 // call holds that record's event, the record's trace context is kept for the event's effect.
 func (t *task) emit(c *call, effects []event.Effect) error {
@@ -47,13 +52,11 @@ func (t *task) publish(c *call, effects []event.Effect, cause *incoming) error {
 			continue
 		}
 		t.eraseIfCovered(effect)
-		record := &kgo.Record{
-			Topic:     t.cluster.Topics.Outbox,
-			Partition: t.partition,
-			Key:       []byte(effect.Event.CallSID),
-			Value:     effect.JSON(),
-			Headers:   effectHeaders,
-		}
+		record := t.newRecord(effect.Event.CallSID, effect.Size())
+		record.Topic = t.cluster.Topics.Outbox
+		record.Partition = t.partition
+		record.Value = effect.AppendJSON(record.Value)
+		record.Headers = effectHeaders
 		t.reportEffectSpan(effect, trace).AddTo(record)
 		t.tx.Produce(record)
 		t.ledgerFeed.produced(effect, record)

@@ -42,7 +42,7 @@ func (c *call) noteIfFinal(in *incoming) error {
 	}
 	note.fromAnswer = in.Event.FromAnswer
 	note.happened = in.Event.Time
-	c.receipts.SetNote(in.key, note.encode())
+	c.setNote(in.key, &note)
 	return nil
 }
 

@@ -38,7 +38,7 @@ func (t *task) record(in *incoming, c *call) (dedup.Judgement, error) {
 	c.scope = in.Scope
 	if found.Match == dedup.Unseen {
 		note := newReceiptNote(t.keyer, in)
-		c.receipts.SetNote(in.key, note.encode())
+		c.setNote(in.key, &note)
 		err = c.noteIfListed(in)
 	}
 	in.call = c

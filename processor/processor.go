@@ -66,6 +66,7 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 				t.Close()
 				return nil, err
 			}
+			t.newRecord = tx.NewRecord
 			t.calls.overdue = newOverdueCalls(inquirer, tx.Wake)
 			if t.callLists != nil {
 				t.listPuller = newListPuller(peerClient, tx.Wake)

@@ -91,6 +91,12 @@ func (c *call) noteOf(key event.Key) (receiptNote, error) {
 	return decodeReceiptNote(value)
 }
 
+// setNote stores the note of a key whose receipt was just recorded or read.
+func (c *call) setNote(key event.Key, note *receiptNote) {
+	encoded := note.appendTo(c.arena.Scratch())
+	c.receipts.SetNote(key, c.arena.Keep(encoded))
+}
+
 // noteEffect records an effect in its event's note. It also completes the effect with what only the
 // note knows: a correction's revision, and the parent that a corrected end named.
 func (c *call) noteEffect(effect *event.Effect) error {
@@ -119,7 +125,7 @@ func (c *call) noteEffect(effect *event.Effect) error {
 		note.sequence = effect.Sequence
 		note.late = effect.Late
 	}
-	c.receipts.SetNote(effect.Event.Key, note.encode())
+	c.setNote(effect.Event.Key, &note)
 	return nil
 }
 
@@ -158,10 +164,10 @@ func (n *receiptNote) flags() byte {
 	return flags
 }
 
-func (n *receiptNote) encode() []byte {
-	const usualSize = 24
+func (n *receiptNote) appendTo(w wire.Writer) []byte {
 	flags := n.flags()
-	w := append(make(wire.Writer, 0, usualSize), receiptNoteVersion, flags)
+	w.Byte(receiptNoteVersion)
+	w.Byte(flags)
 	n.eventType.Write(&w)
 	w.Uint(n.sequence)
 	w.Int(n.receivedAt.UnixMilli())

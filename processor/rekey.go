@@ -20,7 +20,7 @@ func (t *task) refuseRekeyed(in *incoming, c *call) error {
 	t.scopeIndex.addInSeveralScopes(event.CallHash(in.key[:]))
 	note := newReceiptNote(t.keyer, in)
 	note.rekeyed = true
-	c.receipts.SetNote(in.key, note.encode())
+	c.setNote(in.key, &note)
 	c.receipts.Refuse(in.key)
 	return t.fileEvent(in, c, event.Cause{
 		Reason: event.KeyConflict,

@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"sync"
 	"time"
 
 	"github.com/ringonce/ringonce/internal/admin/api"
@@ -18,8 +19,26 @@ type batchReport struct {
 	answers   []senderAnswer
 	spans     []tracing.Span
 	forwarded int
-	// expectedVerdicts is a guess at the number of verdicts, from the last batch.
-	expectedVerdicts int
+}
+
+// unusedReports has empty reports that still have room for a batch's entries.
+var unusedReports = sync.Pool{New: func() any { return new(batchReport) }}
+
+// reserve takes the room of an unused report. It must come before the first verdict is added.
+func (r *batchReport) reserve() {
+	unused := unusedReports.Get().(*batchReport)
+	r.verdicts = unused.verdicts
+	r.effects = append(unused.effects, r.effects...)
+}
+
+// release empties the report, and leaves its room to any partition's next batch.
+func (r *batchReport) release() {
+	if r.verdicts != nil {
+		clear(r.verdicts) // An entry's strings keep its record's whole body alive.
+		clear(r.effects)
+		unusedReports.Put(&batchReport{verdicts: r.verdicts[:0], effects: r.effects[:0]})
+	}
+	*r = batchReport{}
 }
 
 // verdictEntry is what the log and the metrics get of one verdict.
@@ -72,8 +91,8 @@ func (t *task) reportVerdict(in *incoming, verdict event.Verdict) {
 	if in.attempts == 1 && in.rewindID == "" {
 		entry.unknown = in.Unknown
 	}
-	if cap(t.report.verdicts) == 0 {
-		t.report.verdicts = make([]verdictEntry, 0, t.report.expectedVerdicts)
+	if t.report.verdicts == nil {
+		t.report.reserve()
 	}
 	t.report.verdicts = append(t.report.verdicts, entry)
 }
@@ -131,6 +150,5 @@ func (t *task) Committed() {
 	t.ledgerFeed.committed()
 	t.updateReceiptsGauge()
 	t.updateCallListGauge()
-	// The slices are not reused, because an entry's strings keep its record's whole body alive.
-	t.report = batchReport{expectedVerdicts: len(t.report.verdicts) * 9 / 8}
+	t.report.release()
 }

@@ -94,7 +94,7 @@ func (x *scopeIndex) buildMore(window *dedup.Window) error {
 	var decodeErr error
 	scanErr := window.EachState(x.lastRead, func(id event.SubjectID, state []byte) bool {
 		var summary callSummary
-		if summary, _, decodeErr = decodeCallSummary(state); decodeErr != nil {
+		if summary, _, decodeErr = decodeCallSummary(state, event.Scope{}); decodeErr != nil {
 			return false
 		}
 		x.addScope(summary.scope)

@@ -3,6 +3,8 @@ package processor
 import (
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/ringonce/ringonce/dedup"
 	"github.com/ringonce/ringonce/internal/admin/peer"
 	"github.com/ringonce/ringonce/internal/base/timeutil"
@@ -41,6 +43,8 @@ type task struct {
 	partition int32
 	tx        transaction
 	keyer     *event.Keyer
+	// newRecord makes an effect's record, which must not be used after [task.Committed].
+	newRecord func(key string, valueBytes int) *kgo.Record
 
 	// These are the parts of the partition's state. They read and write tx.
 	adopted     callstate.Adoption
@@ -81,6 +85,7 @@ func (s *shared) openTask(keyer *event.Keyer, partition int32, tx transaction, w
 		partition:  partition,
 		tx:         tx,
 		keyer:      keyer,
+		newRecord:  newHeapRecord,
 		marks:      &offsetMarks{store: tx, keep: s.cfg.Dedup.Window},
 		scopeIndex: newScopeIndex(),
 	}

@@ -18,22 +18,28 @@ type OpenCall struct {
 	// write for each event that merely puts the timeout off. Only a timeout that the provider's
 	// answer has delayed is due before Wake.
 	Wake time.Time
-	// Pending is what [lifecycle.Call.Pending] returned. It has the held events.
+	// Pending is what [lifecycle.Call.AppendPending] returned. It has the held events.
 	Pending []byte
 }
 
 // OpenCallKey returns the key of a call's [OpenCall].
-func OpenCallKey(id event.SubjectID) []byte { return append([]byte(OpenCallPrefix), id[:]...) }
+func OpenCallKey(id event.SubjectID) []byte { return AppendOpenCallKey(nil, id) }
 
-// Encode returns the value to store.
-func (o OpenCall) Encode() []byte {
-	w := wire.NewWriter(openCallVersion)
+// AppendOpenCallKey appends the result of [OpenCallKey].
+func AppendOpenCallKey(key []byte, id event.SubjectID) []byte {
+	key = append(key, OpenCallPrefix...)
+	return append(key, id[:]...)
+}
+
+// Append appends the value to store.
+func (o OpenCall) Append(w wire.Writer) []byte {
+	w.Byte(openCallVersion)
 	w.Time(o.Wake)
 	w.Bytes(o.Pending)
 	return w
 }
 
-// DecodeOpenCall is the inverse of [OpenCall.Encode].
+// DecodeOpenCall is the inverse of [OpenCall.Append].
 func DecodeOpenCall(value []byte) (OpenCall, error) {
 	r := wire.NewReader("an open call", openCallVersion, value)
 	open := OpenCall{Wake: r.Time(), Pending: r.Bytes()}
@@ -55,6 +61,6 @@ func HeldIn(key, value []byte) (subject event.SubjectID, held []event.Key, isOpe
 	if err != nil {
 		return subject, nil, true, err
 	}
-	c, err := lifecycle.Load(nil, open.Pending)
+	c, err := lifecycle.Load(nil, open.Pending, event.Scope{})
 	return subject, c.HeldKeys(), true, err
 }

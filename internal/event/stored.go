@@ -44,8 +44,16 @@ func (s Scope) Write(w *wire.Writer) {
 }
 
 // ReadScope is the inverse of [Scope.Write].
-func ReadScope(r *wire.Reader) Scope {
-	return Scope{Tenant: r.Text(), Provider: r.Text(), Account: r.Text(), Environment: r.Text()}
+func ReadScope(r *wire.Reader) Scope { return ReadScopeLike(r, Scope{}) }
+
+// ReadScopeLike is [ReadScope] that shares the strings of a likely scope where they are equal.
+func ReadScopeLike(r *wire.Reader, likely Scope) Scope {
+	return Scope{
+		Tenant:      r.TextLike(likely.Tenant),
+		Provider:    r.TextLike(likely.Provider),
+		Account:     r.TextLike(likely.Account),
+		Environment: r.TextLike(likely.Environment),
+	}
 }
 
 // Write appends the meaning to a stored value.

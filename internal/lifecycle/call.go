@@ -240,7 +240,7 @@ func (c *Call) Identity() (scope event.Scope, callSID string) {
 }
 
 // Due returns when [Call.Advance] next has something to do. If it never will, the
-// call is not open, and its [Call.Pending] need not be stored.
+// call is not open, and its [Call.AppendPending] need not be stored.
 func (c *Call) Due(rules Rules) (due time.Time, open bool) {
 	if len(c.pending.held) > 0 {
 		return c.nextReleaseAt(rules), true

@@ -82,9 +82,9 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 func stored(t require.TestingT, c *Call) Call {
 	var pending []byte
 	if _, open := c.Due(testRules); open {
-		pending = c.Pending()
+		pending = c.AppendPending(nil)
 	}
-	loaded, err := Load(c.Progress(), pending)
+	loaded, err := Load(c.AppendProgress(nil), pending, event.Scope{})
 	require.NoError(t, err)
 	return loaded
 }

@@ -10,10 +10,10 @@ const (
 	pendingVersion  = 1
 )
 
-// Progress encodes the part of the call that is kept with its receipts.
-func (c *Call) Progress() []byte {
+// AppendProgress encodes the part of the call that is kept with its receipts.
+func (c *Call) AppendProgress(w wire.Writer) []byte {
 	p := &c.progress
-	w := wire.NewWriter(progressVersion)
+	w.Byte(progressVersion)
 	w.Byte(byte(p.phase))
 	w.Bool(p.timedOut)
 	w.Int(p.nextSequence)
@@ -23,11 +23,11 @@ func (c *Call) Progress() []byte {
 	return w
 }
 
-// Pending encodes the part that is kept only while the call is open. It has the
+// AppendPending encodes the part that is kept only while the call is open. It has the
 // held events, and so may have personal data.
-func (c *Call) Pending() []byte {
+func (c *Call) AppendPending(w wire.Writer) []byte {
 	p := &c.pending
-	w := wire.NewWriter(pendingVersion)
+	w.Byte(pendingVersion)
 	p.scope.Write(&w)
 	w.Text(p.callSID)
 	w.Text(p.lineage.Parent)
@@ -42,8 +42,9 @@ func (c *Call) Pending() []byte {
 	return w
 }
 
-// Load is the inverse of [Call.Progress] and [Call.Pending]. Either may be nil.
-func Load(storedProgress, storedPending []byte) (Call, error) {
+// Load is the inverse of [Call.AppendProgress] and [Call.AppendPending]. Either value may be nil. If the caller
+// knows the call's scope, the result shares its strings.
+func Load(storedProgress, storedPending []byte, scope event.Scope) (Call, error) {
 	var c Call
 	if storedProgress != nil {
 		r := wire.NewReader("a call's progress", progressVersion, storedProgress)
@@ -64,7 +65,7 @@ func Load(storedProgress, storedPending []byte) (Call, error) {
 	}
 	r := wire.NewReader("an open call", pendingVersion, storedPending)
 	p := &c.pending
-	p.scope = event.ReadScope(r)
+	p.scope = event.ReadScopeLike(r, scope)
 	p.callSID = r.Text()
 	p.lineage.Parent = r.Text()
 	p.lineage.Root = r.Text()

@@ -43,15 +43,18 @@ func (t *term) commitBatch(ctx context.Context) (int64, error) {
 	}
 	t.metrics.commits.Inc()
 	t.metrics.commitSeconds.Observe(time.Since(began).Seconds())
-	t.tx.startBatch()
+	positionOffset := last.Offset
+	// What the task writes from here on belongs to the next batch.
+	memory := t.tx.startBatch()
 	t.task.Committed()
+	memory.release()
 	if cursor := t.position.replay; t.saved.replay.IsUnderWay() && !cursor.IsUnderWay() {
 		part := cursor.Part(t.partition)
 		t.log.Info(t.role.ReplayName+" finished", "id", cursor.ID, "state", part.State, "up_to_offset", part.Next)
 	}
 	t.saved = t.position
 	t.status.nextOffset.Store(t.position.next)
-	return last.Offset, nil
+	return positionOffset, nil
 }
 
 // writeLocalState hands what has committed to the local state. The store writes several batches to

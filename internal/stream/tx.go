@@ -38,6 +38,7 @@ type Tx struct {
 	position  *position
 	// records are all that this batch writes to Kafka, the changelog's records included.
 	records []*kgo.Record
+	memory  batchMemory
 	// bytes is the size of the records' values, and of the input that this batch has handled.
 	bytes int
 	// counted is what this batch adds to the figures of each replay.
@@ -74,16 +75,27 @@ func (tx *Tx) Scan(from, to []byte, visit func(key, value []byte) bool) error {
 	return tx.local.Scan(from, to, visit)
 }
 
-// Set writes a key.
+// Set writes a key. A nil value deletes it.
 func (tx *Tx) Set(key, value []byte) {
 	tx.local.Set(key, value)
-	tx.Produce(&kgo.Record{Topic: tx.changelog, Partition: tx.partition, Key: key, Value: value})
+	record := tx.memory.newRecord()
+	record.Topic = tx.changelog
+	record.Partition = tx.partition
+	record.Key = key
+	record.Value = value
+	tx.Produce(record)
 }
 
 // Delete removes a key.
-func (tx *Tx) Delete(key []byte) {
-	tx.local.Delete(key)
-	tx.Produce(&kgo.Record{Topic: tx.changelog, Partition: tx.partition, Key: key})
+func (tx *Tx) Delete(key []byte) { tx.Set(key, nil) }
+
+// NewRecord returns a record for [Tx.Produce] with a copy of a key, and with an empty value of the given
+// capacity. The record's memory is reused once the task's Committed has returned.
+func (tx *Tx) NewRecord(key string, valueBytes int) *kgo.Record {
+	record := tx.memory.newRecord()
+	record.Key = append(tx.memory.newBuffer(len(key)), key...)
+	record.Value = tx.memory.newBuffer(valueBytes)
+	return record
 }
 
 // Produce adds a record to the transaction. The record must name its topic and partition.
@@ -92,12 +104,15 @@ func (tx *Tx) Produce(record *kgo.Record) {
 	tx.bytes += len(record.Value)
 }
 
-// startBatch forgets the batch that has just committed.
-func (tx *Tx) startBatch() {
+// startBatch forgets the batch that has just committed, and returns its memory.
+func (tx *Tx) startBatch() batchMemory {
+	memory := tx.memory
+	tx.memory = batchMemory{}
 	tx.records = nil
 	tx.bytes = 0
 	tx.isEnded = false
 	clear(tx.counted)
+	return memory
 }
 
 // feed passes records to take until the batch is full, and moves next past each. Unless the batch

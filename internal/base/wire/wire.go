@@ -182,6 +182,15 @@ func (r *Reader) Bytes() []byte {
 // Text reads a string.
 func (r *Reader) Text() string { return string(r.Bytes()) }
 
+// TextLike reads a string that is likely to equal another. It then returns that other, and allocates nothing.
+func (r *Reader) TextLike(likely string) string {
+	text := r.Bytes()
+	if string(text) == likely {
+		return likely
+	}
+	return string(text)
+}
+
 // Time reads a time, in UTC.
 func (r *Reader) Time() time.Time {
 	if !r.Bool() {
