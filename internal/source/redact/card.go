@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"bytes"
 	"strings"
 )
 
@@ -26,6 +27,42 @@ func countDigits(text string) (count int) {
 // number. It is a quick first look: it can report true for a body with no card, but never false for
 // a body with one.
 func mayHoldCard(body []byte) bool {
+	if bytes.IndexByte(body, '\\') >= 0 {
+		return hasCloseDigits(body) // any byte can be a part of a JSON escape
+	}
+	// Only a long stretch of bytes that can be in a run is worth counting. Looking for one from the far
+	// end of each window skips most of a body.
+	for start := 0; start+minCardDigits <= len(body); {
+		end := start + minCardDigits
+		from := end
+		for from > start && canBeInRun[body[from-1]] {
+			from--
+		}
+		if from > start {
+			start = from
+			continue
+		}
+		for end < len(body) && canBeInRun[body[end]] {
+			end++
+		}
+		if hasCloseDigits(body[start:end]) {
+			return true
+		}
+		start = end + 1
+	}
+	return false
+}
+
+// canBeInRun marks the digits, the separators, and the bytes of their escapes in a form.
+var canBeInRun = func() (table [256]bool) {
+	for _, c := range []byte("0123456789 +,.-%CDEcde") {
+		table[c] = true
+	}
+	return table
+}()
+
+// hasCloseDigits gives the answer of [mayHoldCard] by looking at every byte.
+func hasCloseDigits(body []byte) bool {
 	digits := 0
 	for i := 0; i < len(body) && digits < minCardDigits; i++ {
 		switch c := body[i]; {

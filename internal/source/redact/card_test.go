@@ -1,9 +1,11 @@
 package redact
 
 import (
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestTheQuickLookMissesNoCardAndPassesAUsualCallback(t *testing.T) {
@@ -19,4 +21,23 @@ func TestTheQuickLookMissesNoCardAndPassesAUsualCallback(t *testing.T) {
 	} {
 		assert.Equal(t, want, mayHoldCard([]byte(body)), body)
 	}
+}
+
+func TestSkippingBytesDoesNotChangeTheQuickLook(t *testing.T) {
+	pieces := []string{
+		"4", "42", "4242", "424242", "4242", " ", "+", ",", ".", "-", "%20", "%34", "%2B", "%3A", "%", "%2",
+		"%2C", "%2D", "%2E", "%2c", "%2d", "%2e", "c", "&x=", `\u0034`,
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	answers := map[bool]int{}
+	for range 20_000 {
+		var body []byte
+		for range random.IntN(30) {
+			body = append(body, pieces[random.IntN(len(pieces))]...)
+		}
+		want := hasCloseDigits(body)
+		require.Equal(t, want, mayHoldCard(body), "%s", body)
+		answers[want]++
+	}
+	assert.Greater(t, min(answers[true], answers[false]), 1000)
 }

@@ -99,12 +99,12 @@ func (c *Credentials) Form(body []byte) []byte {
 func (c *Credentials) mayBeIn(body []byte) bool {
 	hasEscapes := bytes.IndexByte(body, '\\') >= 0
 	for _, separator := range []byte{':', '='} {
-		before, rest, found := bytes.Cut(body, []byte{separator})
-		for found {
-			if c.endsWithName(before, hasEscapes) {
+		rest := body
+		for at := bytes.IndexByte(rest, separator); at >= 0; at = bytes.IndexByte(rest, separator) {
+			if c.endsWithName(rest[:at], hasEscapes) {
 				return true
 			}
-			before, rest, found = bytes.Cut(rest, []byte{separator})
+			rest = rest[at+1:]
 		}
 	}
 	return false
