@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -59,23 +58,11 @@ func ParseTime(field, text string) (time.Time, error) {
 	return parsed.UTC().Truncate(time.Microsecond), nil
 }
 
-// lastRFC2822 caches the last time that was read as RFC 2822. That format has whole seconds, so
-// under load most events carry the same text as the event before.
-var lastRFC2822 atomic.Pointer[parsedTime]
-
-type parsedTime struct {
-	text string
-	time time.Time
-}
-
 func parseTime(text string) (time.Time, bool) {
-	if last := lastRFC2822.Load(); last != nil && last.text == text {
-		return last.time, true
+	if parsed, ok := parseUsualRFC2822(text); ok {
+		return parsed, true
 	}
-	// The day may have one digit, as Twilio writes it.
-	if parsed, err := time.Parse("Mon, 2 Jan 2006 15:04:05 -0700", text); err == nil {
-		// The text is cloned so that the cache does not keep a whole body alive.
-		lastRFC2822.Store(&parsedTime{text: strings.Clone(text), time: parsed})
+	if parsed, err := time.Parse(rfc2822Layout, text); err == nil {
 		return parsed, true
 	}
 	iso := strings.Replace(strings.ToUpper(text), " ", "T", 1)
