@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -73,14 +74,22 @@ func KeepAwaited(forwarded, original *kgo.Record) {
 // record's stamp fixes whose event this is and when it came, so that no later edit of the
 // configuration changes the event's idempotency key.
 func (a *Arrival) Record(keyer *event.Keyer) *kgo.Record {
-	record := &kgo.Record{Key: []byte(a.RouteKey()), Value: a.Body, Headers: make([]kgo.RecordHeader, 0, 4)}
+	// The key and the headers' values share one allocation, which belongs to the record.
+	const usualBytes = 160
+	shared := make([]byte, 0, usualBytes)
+	keep := func(text string) []byte {
+		start := len(shared)
+		shared = append(shared, text...)
+		return slices.Clip(shared[start:])
+	}
+	record := &kgo.Record{Key: keep(a.RouteKey()), Value: a.Body, Headers: make([]kgo.RecordHeader, 0, 4)}
 	if a.CallSID == "" {
 		// All the copies of a body that names no call still go to one partition.
-		record.Key = []byte(a.Key(keyer).String())
+		record.Key = keep(a.Key(keyer).String())
 	}
 	add := func(name, value string) {
 		if value != "" {
-			record.Headers = append(record.Headers, kgo.RecordHeader{Key: name, Value: []byte(value)})
+			record.Headers = append(record.Headers, kgo.RecordHeader{Key: name, Value: keep(value)})
 		}
 	}
 	add(headerProvider, a.Source.Provider)
@@ -286,7 +295,7 @@ func (a *Arrival) applyStamp(stamp *stamp) {
 		a.findScope(a.Body, "")
 		return
 	}
-	scope, err := event.ParseScope(string(stamp.scope))
+	scope, err := a.parseScope(stamp.scope)
 	if err != nil {
 		a.Scope = event.Scope{}
 		a.Refuse(fmt.Errorf("the header %s is wrong: %w", headerScope, err))
@@ -299,6 +308,22 @@ func (a *Arrival) applyStamp(stamp *stamp) {
 		return
 	}
 	a.setScope(scope, labels)
+}
+
+// parseScope reads a stamp's scope. That is nearly always the scope that the source's settings and
+// the body give, whose strings need no allocation.
+func (a *Arrival) parseScope(header []byte) (event.Scope, error) {
+	s := a.Source
+	usual := event.Scope{
+		Tenant:      cmp.Or(s.Accounts[a.Scope.Account].Tenant, s.Tenant),
+		Provider:    s.scopeProvider(),
+		Account:     a.Scope.Account,
+		Environment: cmp.Or(a.Scope.Environment, s.Environment),
+	}
+	if usual.IsWrittenAs(header) {
+		return usual, nil
+	}
+	return event.ParseScope(string(header))
 }
 
 func parseLabels(header []byte) ([]byte, error) {

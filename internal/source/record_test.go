@@ -52,3 +52,14 @@ func TestAProcessorThatLacksASourceReadsOnlyWhatItsSettingsCannotChange(t *testi
 	read, _ = without.Read(keyer, prepareOne(t, newSet(t, stripeSettings).Named("pay"), invoicePaid).Record(keyer))
 	assert.ErrorIs(t, read.Err, errUnknownSource, "or its order would never be paid")
 }
+
+func TestAStampsScopeHoldsWhateverTheSettingsSayNow(t *testing.T) {
+	const settings = "sources: {voice: {provider: twilio, secrets: [], tenant: acme}}"
+	keyer := newKeyer()
+	sent := prepareOne(t, newSet(t, settings).Named("voice"), "AccountSid=AC1&CallSid=CA1&CallStatus=busy")
+	for _, now := range []string{settings, twilioSettings, "sources: {voice: {provider: twilio, secrets: [], tenant: acme, environment: test}}"} {
+		read, _ := newSet(t, now).Read(keyer, sent.Record(keyer))
+		require.NoError(t, read.Err)
+		assert.Equal(t, event.Scope{Tenant: "acme", Provider: "twilio", Account: "AC1", Environment: "live"}, read.Event.Scope)
+	}
+}
