@@ -14,12 +14,15 @@ import (
 //
 // Keys depend on this form, so it must never change. It is what encoding/json would write after
 // decoding the document, but decoding into a tree would take up to forty times the document's size.
-func canonicalJSON(document []byte) string {
+func canonicalJSON(document string) string {
 	var compact bytes.Buffer
-	if json.Compact(&compact, document) != nil {
-		return string(document)
+	if json.Compact(&compact, []byte(document)) != nil {
+		return document
 	}
-	c := canonicalizer{rest: compact.String(), out: compact.Bytes()[:0]}
+	if compact.Len() < len(document) {
+		document = compact.String()
+	}
+	c := canonicalizer{rest: document, out: compact.Bytes()[:0]}
 	c.value()
 	return string(c.out)
 }

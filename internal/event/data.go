@@ -70,8 +70,9 @@ type Data struct {
 	// Values is indexed by [Field]. An empty string means that the field is absent. The duration and
 	// the amount must be valid JSON numbers, because effects show them without quotes.
 	Values [fieldCount]string
-	// Provider is a compact JSON object of the provider's own fields, or nil.
-	Provider json.RawMessage
+	// Provider is a compact JSON object of the provider's own fields, or empty. It is a string so that
+	// it can share its memory with the values.
+	Provider string
 	// Labels is a compact JSON object of the labels that the configuration gives the account, or nil.
 	Labels json.RawMessage
 }

@@ -122,7 +122,7 @@ func (fx *Effect) appendData(b []byte) []byte {
 		b = append(b, `,"labels":`...)
 		b = append(b, e.Data.Labels...)
 	}
-	if len(e.Data.Provider) > 0 {
+	if e.Data.Provider != "" {
 		b = append(b, `,"provider":`...)
 		b = append(b, e.Data.Provider...)
 	}

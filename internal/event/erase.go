@@ -25,7 +25,7 @@ func (d *Data) Erase() {
 			d.Values[f] = ""
 		}
 	}
-	d.Provider = nil
+	d.Provider = ""
 }
 
 // isErasedMember reports whether an erasure removes the member of an effect's data that has this name.

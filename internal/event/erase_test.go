@@ -15,7 +15,7 @@ func TestTheProcessorAndTheRelayEraseTheSameFields(t *testing.T) {
 		CallSID: "CA1",
 		Type:    Ended,
 		Time:    time.Unix(1, 0),
-		Data:    Data{Provider: []byte(`{"CallerName":"Ada"}`), Labels: []byte(`{"plan":"gold"}`)},
+		Data:    Data{Provider: `{"CallerName":"Ada"}`, Labels: []byte(`{"plan":"gold"}`)},
 	}
 	for f := range fieldCount {
 		e.Data.Values[f] = "1"

@@ -37,6 +37,6 @@ func FuzzCanonicalJSON(f *testing.F) {
 			want, err = json.Marshal(tree)
 			require.NoError(t, err)
 		}
-		require.Equal(t, string(want), canonicalJSON(document))
+		require.Equal(t, string(want), canonicalJSON(string(document)))
 	})
 }

@@ -29,7 +29,7 @@ func withID(id string) func(*Event)         { return func(e *Event) { e.ID = id 
 func withSequence(n int64) func(*Event)     { return func(e *Event) { e.Sequence = n } }
 func with(f Field, v string) func(*Event)   { return func(e *Event) { e.Data.Values[f] = v } }
 func later(d time.Duration) func(*Event)    { return func(e *Event) { e.Time = e.Time.Add(d) } }
-func withProvider(json string) func(*Event) { return func(e *Event) { e.Data.Provider = []byte(json) } }
+func withProvider(json string) func(*Event) { return func(e *Event) { e.Data.Provider = json } }
 
 // Users store these keys and ids. If a key changes, every event in every window looks new.
 // They were computed from docs/reference/formats.md by a separate program.

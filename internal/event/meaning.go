@@ -2,7 +2,6 @@ package event
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -66,7 +65,8 @@ func (f Fact) IsOfAllData() bool { return f.Field == fieldProvider || f.Field ==
 // Meaning derives an event's meaning. The event's Key must be set.
 func (k *Keyer) Meaning(e *Event) Meaning {
 	var meaning Meaning
-	for _, f := range e.meaningFields() {
+	fields := e.meaningFields()
+	for _, f := range fields {
 		value := e.Data.canonical(f)
 		if value == "" || (e.IsEstimate && (f == FieldStatus || f == FieldDuration)) {
 			continue
@@ -75,6 +75,9 @@ func (k *Keyer) Meaning(e *Event) Meaning {
 			// The hash is salted with the key, or equal digits would look equal across receipts.
 			k.begin(hashOfValue, string(e.Key[:]), value)
 			value = string(k.end()[:halfKey])
+		}
+		if meaning == nil {
+			meaning = make(Meaning, 0, len(fields))
 		}
 		meaning = append(meaning, Fact{Field: f, Value: value})
 	}
@@ -93,7 +96,7 @@ func (k *Keyer) MeaningOf(effect *Published, call CallHash) Meaning {
 	for _, f := range e.meaningFields() {
 		value := effect.Data.Get(f.String())
 		if f == fieldProvider {
-			e.Data.Provider = json.RawMessage(value.Raw)
+			e.Data.Provider = value.Raw
 		} else {
 			e.Data.Values[f] = cmp.Or(value.Str, value.Raw)
 		}

@@ -93,7 +93,7 @@ func (e *Event) Write(w *wire.Writer) {
 		}
 	}
 	present.Write(w)
-	w.Bytes(e.Data.Provider)
+	w.Text(e.Data.Provider)
 	w.Bytes(e.Data.Labels)
 }
 
@@ -114,7 +114,7 @@ func ReadEvent(r *wire.Reader, scope Scope, callSID string) *Event {
 		}
 		e.Data.Values[fact.Field] = fact.Value
 	}
-	e.Data.Provider = r.Bytes()
+	e.Data.Provider = r.Text()
 	e.Data.Labels = r.Bytes()
 	return e
 }

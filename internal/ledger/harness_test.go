@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -90,7 +89,7 @@ func (b bill) meaning() (m event.Meaning) {
 func endOf(scope event.Scope, callSID string, at time.Time, billed bill) *event.Event {
 	e := &event.Event{Scope: scope, CallSID: callSID, Type: event.Ended, Time: at}
 	e.Data.SetBill(billed.meaning())
-	e.Data.Provider = json.RawMessage(`{"outcome":"the provider's own","duration_seconds":9999}`)
+	e.Data.Provider = `{"outcome":"the provider's own","duration_seconds":9999}`
 	return e
 }
 

@@ -51,7 +51,7 @@ func TestNoArrivalHasACredentialHoweverItsBodyCame(t *testing.T) {
 	for _, source := range []string{"vapi", "mapped"} {
 		prepared := prepareOne(t, set.Named(source), string(body))
 		assert.NotContains(t, string(prepared.Body), leaked)
-		assert.Contains(t, string(prepared.Event.Data.Provider), `"username":"pbx"`)
+		assert.Contains(t, prepared.Event.Data.Provider, `"username":"pbx"`)
 		requireReadsBack(t, set, *prepared)
 
 		ofEarlierGateway := prepared.Record(newKeyer())
@@ -87,7 +87,7 @@ func TestMaskingACredentialDoesNotChangeAKey(t *testing.T) {
 		`"twilioAuthToken":"one","note":"private"`: "f513cc613ec4e5153ffbf521e73d8072",
 	} {
 		a := prepareOne(t, set.Named("native"), `{"call_sid":"c1","type":"call.updated","time":1772445960,"data":{`+data+`}}`)
-		assert.Contains(t, string(a.Event.Data.Provider), redact.CredentialMask)
+		assert.Contains(t, a.Event.Data.Provider, redact.CredentialMask)
 		assert.Equal(t, key, a.Key(newKeyer()).String())
 		requireReadsBack(t, set, *a)
 	}
@@ -99,7 +99,7 @@ func TestMaskingACredentialDoesNotChangeAKey(t *testing.T) {
 func TestAUsualNameOfACredentialIsDataInAUsersOwnEvents(t *testing.T) {
 	set := newSet(t, sourcesOfCredentials)
 	own := prepareOne(t, set.Named("native"), `{"call_sid":"c1","type":"call.ended","id":"1","data":{"api_key":"customer-7"}}`)
-	assert.Contains(t, string(own.Event.Data.Provider), `"api_key":"customer-7"`)
+	assert.Contains(t, own.Event.Data.Provider, `"api_key":"customer-7"`)
 
 	vendors := prepareOne(t, set.Named("mapped"), `{"message":{"type":"end-of-call-report","call":{"id":"c1"},"api_key":"customer-7"}}`)
 	assert.NotContains(t, string(vendors.Body), "customer-7")

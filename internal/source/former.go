@@ -1,8 +1,8 @@
 package source
 
 import (
-	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/source/provider"
@@ -26,7 +26,7 @@ func (a *Arrival) MeaningLacksCredential() bool {
 	if a.Event.IsCustom() {
 		return false
 	}
-	return a.Event.MeansAllItsData() && bytes.Contains(a.Event.Data.Provider, []byte(redact.CredentialMask))
+	return a.Event.MeansAllItsData() && strings.Contains(a.Event.Data.Provider, redact.CredentialMask)
 }
 
 // FormerMeaning returns the meaning that the arrival's event had under the earlier mapping, as far

@@ -25,8 +25,10 @@ const (
 // applied must be recognised as a duplicate.
 func (a *Arrival) CheckLimits() error {
 	e := a.Event
-	duration := cmp.Or(e.Data.Values[event.FieldDuration], "0")
-	seconds, _ := strconv.ParseFloat(duration, 64) // the provider has checked that it is a number
+	var seconds float64
+	if duration := e.Data.Values[event.FieldDuration]; duration != "" {
+		seconds, _ = strconv.ParseFloat(duration, 64) // the provider has checked that it is a number
+	}
 	switch {
 	case seconds > maxDuration.Seconds():
 		field := nameField("duration_seconds", a.Source.fieldNames().Duration)
@@ -47,7 +49,7 @@ func (a *Arrival) CheckLimits() error {
 // out the same.
 func (a *Arrival) checkIDsAreIntact() error {
 	e := a.Event
-	isMangled := func(id string) bool { return strings.ContainsRune(id, utf8.RuneError) }
+	isMangled := func(id string) bool { return !event.IsPlain(id) && strings.ContainsRune(id, utf8.RuneError) }
 	var field string
 	switch {
 	case isMangled(e.CallSID) && a.Claim != nil:

@@ -2,7 +2,8 @@
 //
 // It differs from net/url in three ways. It keeps a field with a bad escape, so that no part of a
 // body escapes a signature. It sorts the fields, as signatures over forms need. And a [Form] can be
-// reused, after which reading a body takes one allocation.
+// reused. It then learns the layouts of the bodies that it reads, after which reading a usual body and
+// writing it as JSON take one allocation together.
 package form
 
 import (
@@ -28,11 +29,16 @@ func IsJSON(body []byte) bool {
 // Form has a body's fields, sorted bytewise by name and then by value. A name and value that the
 // body repeats count once. The zero value is an empty form.
 type Form struct {
-	// text has the fields' names and values, without escapes.
+	// text has the fields' names and values, without escapes. It is never overwritten, so the strings
+	// that a form returns stay valid when the form is reused.
 	text   string
 	fields []field
-	// scratch is the buffer in which text is built.
+	// scratch is the buffer in which text is built. Its content is valid only within one method.
 	scratch []byte
+	// layout is set if the body was read by a known layout. Then text is the form's JSON, fields
+	// locate only the values in it, and the names are the layout's.
+	layout  *layout
+	layouts layouts
 }
 
 // field says where a name and its value are in a form's text: the name runs from start to equals,
@@ -49,11 +55,17 @@ const usualFields = 64
 // Parse replaces the form's fields with those of a body, and reports whether all its escapes were
 // valid. A field with a bad escape is kept as it was written.
 func (f *Form) Parse(body []byte) (wellFormed bool) {
+	return f.parseByLayout(body) || f.parseAny(body)
+}
+
+// parseAny is [Form.Parse] for a body of any layout.
+func (f *Form) parseAny(body []byte) (wellFormed bool) {
 	wellFormed = true
+	f.layout = nil
 	f.scratch = append(f.scratch[:0], body...)
 	f.fields = slices.Grow(f.fields[:0], 1+min(bytes.Count(body, []byte("&")), len(body)/2))
-	// This runs for every event, so it does not look at each byte. It keeps the positions of the
-	// next % and the next +, and unescapes only the fields that have one.
+	// For speed, this does not look at each byte. It keeps the positions of the next % and the
+	// next +, and unescapes only the fields that have one.
 	percent := indexFrom(body, 0, '%')
 	plus := indexFrom(body, 0, '+')
 	var end int
@@ -127,6 +139,7 @@ func appendUnescaped(plain, escaped []byte) ([]byte, bool) {
 // ParseObject replaces the form's fields with the members of a JSON object, for a sender that can
 // also send a form's fields as JSON.
 func (f *Form) ParseObject(object gjson.Result) {
+	f.layout = nil
 	f.scratch = slices.Grow(f.scratch[:0], len(object.Raw))
 	f.fields = slices.Grow(f.fields[:0], 1+strings.Count(object.Raw, ","))
 	for name, value := range object.ForEach {
@@ -184,9 +197,15 @@ func (f *Form) compare(a, b field) int {
 	return strings.Compare(f.value(a), f.value(b))
 }
 
-// named returns the fields with this name. Most names differ from it in length, which is quick to
-// see, so a linear search is faster than a binary one.
+// named returns the fields with this name.
 func (f *Form) named(name string) []field {
+	if f.layout != nil {
+		if rank, ok := f.layout.ranks[name]; ok {
+			return f.fields[rank : rank+1]
+		}
+		return nil
+	}
+	// Most names differ in length, which is quick to see, so a linear search is faster than a binary one.
 	for start, first := range f.fields {
 		if int(first.equals-first.start) == len(name) && f.name(first) == name {
 			end := start + 1
@@ -204,16 +223,17 @@ func (f *Form) Has(name string) bool { return len(f.named(name)) > 0 }
 
 // JSON returns the fields as a JSON object. A name with several values gets an array. A name whose
 // only value is empty is left out.
-func (f *Form) JSON() []byte {
-	size := 0
+func (f *Form) JSON() string {
+	if f.layout != nil {
+		return f.text
+	}
+	size := len("{}")
 	for _, each := range f.fields {
 		size += int(each.end-each.start) + len(`"":"",`)
 	}
-	appendString := event.AppendString
-	if event.IsPlain(f.text) {
-		appendString = appendQuoted
-	}
-	b := append(make([]byte, 0, size+1), '{')
+	var object strings.Builder
+	object.Grow(size)
+	object.WriteByte('{')
 	for i, each := range f.fields {
 		name, value := f.name(each), f.value(each)
 		followsSameName := i > 0 && f.name(f.fields[i-1]) == name
@@ -221,29 +241,25 @@ func (f *Form) JSON() []byte {
 		if value == "" && !precedesSameName {
 			continue
 		}
-		if len(b) > 1 {
+		b := f.scratch[:0]
+		if object.Len() > 1 {
 			b = append(b, ',')
 		}
 		if !followsSameName {
-			b = appendString(b, name)
+			b = event.AppendString(b, name)
 			b = append(b, ':')
 			if precedesSameName {
 				b = append(b, '[')
 			}
 		}
-		b = appendString(b, value)
+		b = event.AppendString(b, value)
 		if followsSameName && !precedesSameName {
 			b = append(b, ']')
 		}
+		object.Write(b)
 	}
-	return append(b, '}')
-}
-
-// appendQuoted appends a JSON string, for text that needs no escapes.
-func appendQuoted(b []byte, text string) []byte {
-	b = append(b, '"')
-	b = append(b, text...)
-	return append(b, '"')
+	object.WriteByte('}')
+	return object.String()
 }
 
 // Get returns the first of a name's values, and how many distinct values the name has.
@@ -261,16 +277,21 @@ func (f *Form) Len() int { return len(f.fields) }
 // All yields each field's name and value, in sorted order.
 func (f *Form) All() iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
-		for _, each := range f.fields {
-			if !yield(f.name(each), f.value(each)) {
+		for i, each := range f.fields {
+			name := f.name(each)
+			if f.layout != nil {
+				name = f.layout.members[i].name
+			}
+			if !yield(name, f.value(each)) {
 				return
 			}
 		}
 	}
 }
 
-// Reset empties the form and keeps its buffers for the next body.
+// Reset empties the form and keeps its buffers and its layouts for the next body.
 func (f *Form) Reset() {
+	f.layout = nil
 	f.text = ""
 	f.fields = f.fields[:0]
 }

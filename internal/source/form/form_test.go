@@ -35,6 +35,6 @@ func TestAFormIsReadAsNetURLReadsItAndSortedByNameAndValue(t *testing.T) {
 			got = append(got, [2]string{r.name(each), r.value(each)})
 		}
 		require.Equal(t, want, got)
-		require.True(t, json.Valid(r.JSON()), "%s", r.JSON())
+		require.True(t, json.Valid([]byte(r.JSON())), "%s", r.JSON())
 	})
 }

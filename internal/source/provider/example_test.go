@@ -43,7 +43,7 @@ func (pbx) Decode(body []byte) (*event.Event, error) {
 	e.Type = event.Ended
 	e.Data.Values[event.FieldOutcome] = event.OutcomeCompleted
 	e.Data.Values[event.FieldDuration] = seconds
-	e.Data.Provider = []byte(root.Raw)
+	e.Data.Provider = root.Raw
 	return e, f.Err
 }
 

@@ -230,5 +230,5 @@ func (c *contact) describe(e *event.Event) {
 	if first := c.text("initialContactId"); first != e.CallSID {
 		values[event.FieldRootCallSID] = first
 	}
-	e.Data.Provider = []byte(c.detail.Raw)
+	e.Data.Provider = c.detail.Raw
 }

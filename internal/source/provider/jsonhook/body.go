@@ -52,7 +52,7 @@ func (p *Provider) parse(raw []byte) (*body, error) {
 	if !fields.Parse(provider.Trim(raw)) {
 		return nil, errors.New("the body starts like a form, but a % is not followed by two hexadecimal digits")
 	}
-	return &body{root: gjson.ParseBytes(fields.JSON()), isForm: true}, nil
+	return &body{root: gjson.Parse(fields.JSON()), isForm: true}, nil
 }
 
 // get returns the value at a path. A form has no nesting, so there the whole path is a field's name.

@@ -150,9 +150,9 @@ func (p *Provider) readData(b *body, data *event.Data) {
 	}
 	data.Values[event.FieldDirection] = provider.Direction(data.Values[event.FieldDirection])
 	if _, own := b.first(p.paths.Data); own.IsObject() {
-		data.Provider = []byte(own.Raw)
+		data.Provider = own.Raw
 	} else if len(p.paths.Data) == 0 {
-		data.Provider = []byte(b.root.Raw)
+		data.Provider = b.root.Raw
 	}
 }
 
@@ -163,8 +163,8 @@ func (p *Provider) completeCustom(b *body, e *event.Event) {
 		needed := strings.Join(slices.Concat(p.paths.ID, p.paths.Sequence, p.paths.Time), " or ")
 		b.Check(fmt.Errorf("%s is missing, so a repeat of this %s can't be told from a new one", needed, e.Type))
 	}
-	if e.Data.Provider == nil {
-		e.Data.Provider = []byte(b.root.Raw)
+	if e.Data.Provider == "" {
+		e.Data.Provider = b.root.Raw
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -153,9 +152,9 @@ func (p Provider) typeOf(theirs string) event.Type {
 // fit is no error, since a name such as `outcome` may mean something else in the user's own type.
 func decodeCustomData(data *event.Data, object gjson.Result) {
 	decodeData(new(provider.Fields), data, object)
-	data.Provider = []byte("{}") // so that a copy with data conflicts with a copy that has none
+	data.Provider = "{}" // so that a copy with data conflicts with a copy that has none
 	if object.IsObject() {
-		data.Provider = []byte(object.Raw)
+		data.Provider = object.Raw
 	}
 }
 
@@ -165,7 +164,15 @@ func decodeData(f *provider.Fields, data *event.Data, object gjson.Result) {
 	if object.Type == gjson.Null {
 		return
 	}
-	var own []byte // the members for data.Provider, each with a comma before it
+	var own strings.Builder // data.Provider, without its closing brace
+	beginMember := func() {
+		if own.Len() > 0 {
+			own.WriteByte(',')
+			return
+		}
+		own.Grow(len(object.Raw)) // one allocation holds all that can follow
+		own.WriteByte('{')
+	}
 	object.ForEach(func(name, value gjson.Result) bool {
 		switch field, known := event.CallFieldNamed(name.Str); {
 		case known:
@@ -176,21 +183,19 @@ func decodeData(f *provider.Fields, data *event.Data, object gjson.Result) {
 			data.Values[field] = text
 		case name.Str == "call_sid": // Decode has read it
 		case name.Str != "provider" || !value.IsObject():
-			own = slices.Grow(own, len(object.Raw)-len(own)) // one allocation holds all that can follow
-			own = append(own, ',')
-			own = append(own, name.Raw...)
-			own = append(own, ':')
-			own = append(own, value.Raw...)
+			beginMember()
+			own.WriteString(name.Raw)
+			own.WriteByte(':')
+			own.WriteString(value.Raw)
 		case value.Raw != "{}":
-			own = append(own, ',')
-			own = append(own, value.Raw[1:len(value.Raw)-1]...) // without its braces
+			beginMember()
+			own.WriteString(value.Raw[1 : len(value.Raw)-1]) // without its braces
 		}
 		return true
 	})
-	if len(own) > 0 {
-		own[0] = '{'
-		own = append(own, '}')
-		data.Provider = own
+	if own.Len() > 0 {
+		own.WriteByte('}')
+		data.Provider = own.String()
 	}
 
 	var err error

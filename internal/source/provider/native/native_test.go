@@ -18,7 +18,7 @@ const end = `{"call_sid":"CA1","type":"call.ended","id":"17","sequence":3,"time"
 func TestAnEndHoweverItIsWritten(t *testing.T) {
 	want := &event.Event{CallSID: "CA1", Type: event.Ended, ID: "17", Sequence: 3, Time: time.Date(2026, 3, 2, 10, 6, 10, 0, time.UTC)}
 	want.Data.Values[event.FieldOutcome], want.Data.Values[event.FieldDuration] = "no_answer", "42"
-	want.Data.Provider = []byte(`{"order":{"id":9007199254740993}}`)
+	want.Data.Provider = `{"order":{"id":9007199254740993}}`
 	edit := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(end) }
 	for _, body := range []string{
 		end,

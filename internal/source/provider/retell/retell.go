@@ -153,5 +153,5 @@ func (w *webhook) describe(e *event.Event) {
 	values[event.FieldAgentID] = w.text("call.agent_id")
 	values[event.FieldRecordingURL] = w.text("call.recording_url")
 	values[event.FieldSummary] = w.text("call.call_analysis.call_summary")
-	e.Data.Provider = []byte(w.root.Get("call").Raw)
+	e.Data.Provider = w.root.Get("call").Raw
 }

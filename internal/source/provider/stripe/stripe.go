@@ -174,7 +174,7 @@ func (p Provider) Decode(body []byte) (*event.Event, error) {
 		e.ID = "" // with no id, the subject and the type are all of the event's identity
 	}
 	setMoney(e, moneyOf(theirType, object, root.Get("data.previous_attributes")))
-	e.Data.Provider = []byte(root.Raw)
+	e.Data.Provider = root.Raw
 	return e, f.Err
 }
 
@@ -186,7 +186,7 @@ func (p Provider) DecodeFormer(body []byte) *event.Event {
 		return nil
 	}
 	var f provider.Fields
-	setMoney(e, usualMoney(f.Member(gjson.ParseBytes(e.Data.Provider), "data.object")))
+	setMoney(e, usualMoney(f.Member(gjson.Parse(e.Data.Provider), "data.object")))
 	return e
 }
 

@@ -129,7 +129,7 @@ func (Provider) Decode(body []byte) (*event.Event, error) {
 	values[event.FieldFrom] = w.text("data.payload.from")
 	values[event.FieldTo] = w.text("data.payload.to")
 	// This leaves out `meta`, whose attempt number changes with each retry.
-	e.Data.Provider = []byte(w.Member(root, "data.payload").Raw)
+	e.Data.Provider = w.Member(root, "data.payload").Raw
 	switch e.Type {
 	case event.Queued:
 		values[event.FieldQueue] = w.text("data.payload.queue")

@@ -91,6 +91,9 @@ var statuses = map[string]statusKind{
 
 // statusWord spells a status as a callback does. The console writes No Answer, and some SDKs NO_ANSWER.
 func statusWord(status string) string {
+	if _, isSpelledSo := statuses[status]; isSpelledSo {
+		return status
+	}
 	return strings.Map(func(r rune) rune {
 		if r == ' ' || r == '_' {
 			return '-'

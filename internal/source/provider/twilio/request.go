@@ -19,7 +19,7 @@ type request struct {
 	stream gjson.Result
 }
 
-// requests is a pool, because a form's buffers would be the largest allocation for each event.
+// requests is a pool, because a form that is reused keeps its buffers and learns Twilio's layouts.
 var requests = sync.Pool{New: func() any { return new(request) }}
 
 // recycle returns the request to the pool, unless an unusually large body has grown its buffers.
@@ -29,7 +29,8 @@ func (r *request) recycle() {
 		return
 	}
 	r.Reset()
-	*r = request{Reader: form.Reader{Form: r.Form}}
+	r.Err = nil
+	r.stream = gjson.Result{}
 	requests.Put(r)
 }
 

@@ -21,7 +21,7 @@ func TestAnEnd(t *testing.T) {
 	e, err := New(provider.Settings{}).Decode([]byte(end))
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"AccountSid":"AC1","CallDuration":"125","CallSid":"CA1","CallStatus":"completed","Direction":"outbound-dial","Duration":"3",
-		"From":"client:agent","ParentCallSid":"CA0","SequenceNumber":"7","Tag":["a","b"],"Timestamp":"Mon, 2 Mar 2026 10:06:10 +0000","To":"+1212"}`, string(e.Data.Provider))
+		"From":"client:agent","ParentCallSid":"CA0","SequenceNumber":"7","Tag":["a","b"],"Timestamp":"Mon, 2 Mar 2026 10:06:10 +0000","To":"+1212"}`, e.Data.Provider)
 	want := &event.Event{
 		Scope: event.Scope{Account: "AC1"}, CallSID: "CA1", Type: event.Ended,
 		Sequence: 7, Time: time.Date(2026, 3, 2, 10, 6, 10, 0, time.UTC), Data: event.Data{Provider: e.Data.Provider},

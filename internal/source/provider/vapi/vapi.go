@@ -186,5 +186,5 @@ func (w *webhook) describe(e *event.Event) {
 	values[event.FieldAgentID] = cmp.Or(w.detail("message.call.assistantId"), w.detail("message.assistant.id"))
 	values[event.FieldSummary] = w.detail("message.analysis.summary")
 	values[event.FieldRecordingURL] = w.detail("message.artifact.recordingUrl")
-	e.Data.Provider = []byte(w.root.Get("message").Raw)
+	e.Data.Provider = w.root.Get("message").Raw
 }

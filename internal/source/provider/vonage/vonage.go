@@ -84,7 +84,7 @@ func parse(body []byte) (*webhook, error) {
 		if !query.Parse(provider.Trim(body)) {
 			return nil, errors.New("the body is neither JSON nor a query: a % is not followed by two hexadecimal digits")
 		}
-		body = query.JSON()
+		body = []byte(query.JSON())
 	}
 	root, err := provider.ParseObject(body)
 	return &webhook{root: root}, err
@@ -138,7 +138,7 @@ func (Provider) Decode(body []byte) (*event.Event, error) {
 	values[event.FieldDirection] = provider.Direction(w.text("direction"))
 	values[event.FieldFrom] = cmp.Or(w.text("from"), w.text("from_user"))
 	values[event.FieldTo] = w.text("to")
-	e.Data.Provider = []byte(w.root.Raw)
+	e.Data.Provider = w.root.Raw
 	return e, w.Err
 }
 
