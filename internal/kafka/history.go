@@ -81,6 +81,8 @@ type knownCounts struct {
 	mutex sync.Mutex
 	// metaEnd is the end offset of the meta topic from which latest was read, or 0.
 	metaEnd int64
+	// replaced is closed when latest is next replaced. It is nil while nobody waits for that.
+	replaced chan struct{}
 }
 
 // learn takes the counts of a meta topic that ends at metaEnd, unless later counts are known already.
@@ -92,6 +94,10 @@ func (k *knownCounts) learn(counts Counts, metaEnd int64) {
 	}
 	k.latest.Store(&counts)
 	k.metaEnd = metaEnd
+	if k.replaced != nil {
+		close(k.replaced)
+		k.replaced = nil
+	}
 }
 
 func (k *knownCounts) isCurrent(metaEnd int64) bool {
@@ -104,14 +110,26 @@ func (k *knownCounts) isCurrent(metaEnd int64) bool {
 // that needs one answer throughout keeps the result.
 func (c *Cluster) Counts() Counts { return *c.counts.latest.Load() }
 
+// CountsReread returns a channel that is closed when this Cluster next reads the meta topic, after which
+// [Cluster.Counts] may differ. A caller that must miss no change takes the channel before the counts.
+func (c *Cluster) CountsReread() <-chan struct{} {
+	k := c.counts
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	if k.replaced == nil {
+		k.replaced = make(chan struct{})
+	}
+	return k.replaced
+}
+
 // ReadCounts returns the partition counts as they are in Kafka now. It reads the meta topic only if
 // that has a new record.
 func (c *Cluster) ReadCounts(ctx context.Context, client *kgo.Client) (Counts, error) {
-	bounds, err := BoundsOf(ctx, client, c.Topics.Meta, 0)
+	end, err := EndOf(ctx, client, c.Topics.Meta, 0)
 	if err != nil {
 		return Counts{}, err
 	}
-	if c.counts.isCurrent(bounds.End) {
+	if c.counts.isCurrent(end) {
 		return c.Counts(), nil
 	}
 	records, err := c.readMetaRecords(ctx, client)
@@ -138,7 +156,7 @@ func (c *Cluster) learnCounts(m *meta, records []*kgo.Record) {
 // calls changed.
 func (c *Cluster) WatchCounts(ctx context.Context, client *kgo.Client, changed func(Counts)) {
 	told := c.Counts()
-	for timeutil.Sleep(ctx, historyPollInterval) {
+	for timeutil.Sleep(ctx, timeutil.UntilTick(historyPollInterval)) {
 		// After a failure, the counts that are known stay safe to use, and the next poll tries again.
 		counts, err := c.ReadCounts(ctx, client)
 		isSame := slices.Equal(counts.All, told.All) && slices.Equal(counts.Open, told.Open)

@@ -113,3 +113,9 @@ func (b *balancer) needsRebalance() bool {
 	behind := b.behind()
 	return b.participant.HasNewPartitions(behind) || b.participant.HasWarmedUp(behind)
 }
+
+func (b *balancer) isWarmingUp() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.participant.IsWarmingUp()
+}

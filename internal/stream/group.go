@@ -46,6 +46,8 @@ type group struct {
 
 	// rebalanced holds a value if a rebalance has ended since the last value was taken.
 	rebalanced chan struct{}
+	// planToCheck holds a value if the plan or the partition count has changed since the last value was taken.
+	planToCheck chan struct{}
 
 	// client is set before any listener is called.
 	client atomic.Pointer[kgo.Client]
@@ -72,6 +74,7 @@ func newGroup(role *Role, cluster *kafka.Installation, cfg *config.Config, behin
 		log:            role.Log,
 		idFile:         cluster.MemberFile(role.Name),
 		rebalanced:     make(chan struct{}, 1),
+		planToCheck:    make(chan struct{}, 1),
 		balancer: &balancer{
 			input:    role.Input,
 			hasGrown: func() bool { return cluster.Counts().All.HasGrown() },
@@ -89,6 +92,7 @@ func (g *group) join(ctx context.Context, listener rebalanceListener) error {
 		g.saveMemberID(client)
 		share := g.balancer.lastShare()
 		listener.assigned(share.Owns, share.Follows)
+		g.checkPlanSoon()
 		select {
 		case g.rebalanced <- struct{}{}:
 		default:
@@ -178,6 +182,22 @@ func (g *group) rebalanceWhenNeeded(ctx context.Context) {
 		if g.balancer.needsRebalance() {
 			g.client.Load().ForceRebalance()
 		}
+		if g.balancer.isWarmingUp() {
+			continue
+		}
+		// Until the next rebalance or growth there can be no news, and an idle process should not wake.
+		select {
+		case <-ctx.Done():
+		case <-g.planToCheck:
+		}
+	}
+}
+
+// checkPlanSoon makes [group.rebalanceWhenNeeded] look for news again.
+func (g *group) checkPlanSoon() {
+	select {
+	case g.planToCheck <- struct{}{}:
+	default:
 	}
 }
 

@@ -4,15 +4,9 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
-	"time"
 
-	"github.com/ringonce/ringonce/internal/base/timeutil"
 	"github.com/ringonce/ringonce/internal/kafka"
 )
-
-// followCountsEvery is how often a member looks at the counts that its process has read. It asks
-// Kafka nothing.
-const followCountsEvery = 100 * time.Millisecond
 
 // countFollower keeps a member's parts in line with the installation's partition counts. The partitions
 // that exist already work on without a break. Only one goroutine at a time may use it.
@@ -21,24 +15,36 @@ type countFollower struct {
 	cluster  *kafka.Installation
 	restorer *restorer
 	workers  *workers
+	group    *group
 	// taken has the counts that were last taken up.
 	taken kafka.Counts
 }
 
-// run returns when ctx ends. It looks at the cluster's counts, because any reader of the meta topic in
+// run returns when ctx ends. It follows the cluster's counts, because any reader of the meta topic in
 // this process may be the first to learn of a growth.
 func (f *countFollower) run(ctx context.Context) {
-	for timeutil.Sleep(ctx, followCountsEvery) {
-		counts := f.cluster.Counts()
-		if slices.Equal(counts.All, f.taken.All) && slices.Equal(counts.Open, f.taken.Open) {
-			continue
+	for {
+		reread := f.cluster.CountsReread()
+		f.follow(f.cluster.Counts())
+		select {
+		case <-ctx.Done():
+			return
+		case <-reread:
 		}
-		f.role.Log.Info("the partition count has grown", "partitions", counts.All.Last(), "open", counts.Open.Last())
-		// The changelogs of partitions that have just been added are empty. Saying so before they are
-		// measured keeps the leader from giving them all to the member that measures first.
-		f.takeUp(counts, 0)
-		f.workers.wakeOwners()
 	}
+}
+
+// follow takes up the counts if they have changed, and tells the owners and the group.
+func (f *countFollower) follow(counts kafka.Counts) {
+	if slices.Equal(counts.All, f.taken.All) && slices.Equal(counts.Open, f.taken.Open) {
+		return
+	}
+	f.role.Log.Info("the partition count has grown", "partitions", counts.All.Last(), "open", counts.Open.Last())
+	// The changelogs of partitions that have just been added are empty. Saying so before they are
+	// measured keeps the leader from giving them all to the member that measures first.
+	f.takeUp(counts, 0)
+	f.workers.wakeOwners()
+	f.group.checkPlanSoon()
 }
 
 // takeUp makes room for every partition of the counts. changelogEnd is what the gauges of the added

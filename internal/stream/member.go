@@ -96,7 +96,7 @@ func (m *Member) runConnected(ctx context.Context, cluster *kafka.Installation, 
 	dryRuns := &dryRuns{working: working, role: m.role, cluster: cluster, admin: admin, db: db, dir: m.dryRunDir(), workers: m.workers}
 	monitor := &monitor{role: m.role, admin: admin, db: db, workers: m.workers, gauges: m.gauges, metrics: m.metrics}
 	guard := &topicGuard{role: m.role, cluster: cluster, admin: admin, faults: m.metrics.topicFaults, halt: halt}
-	counts := &countFollower{role: m.role, cluster: cluster, restorer: restorer, workers: m.workers}
+	counts := &countFollower{role: m.role, cluster: cluster, restorer: restorer, workers: m.workers, group: group}
 	counts.takeUp(cluster.Counts(), unseenEnd)
 	m.replays.Store(&replays{input: m.role.Input, admin: admin, workers: m.workers, dryRuns: dryRuns})
 	m.installation.Store(cluster)

@@ -90,3 +90,15 @@ func TestAParticipantAsksOnceForARebalanceWhenItHearsOfNewPartitions(t *testing.
 	assert.True(t, p.HasNewPartitions(make([]int64, 4)))
 	assert.False(t, p.HasNewPartitions(make([]int64, 4)))
 }
+
+func TestAParticipantIsWarmingUpUntilItHasReportedEachColdPartitionThatItFollows(t *testing.T) {
+	var p Participant
+	p.Join(nil, []int64{Unknown, WarmWithin + 1, WarmWithin + 1, 0})
+	assert.False(t, p.IsWarmingUp(), "it follows nothing")
+	p.Share.Follows = []int32{1, 2, 3}
+	assert.True(t, p.IsWarmingUp())
+	assert.True(t, p.HasWarmedUp([]int64{Unknown, 0, WarmWithin + 1, 0}))
+	assert.True(t, p.IsWarmingUp(), "partition 2 is still cold")
+	assert.True(t, p.HasWarmedUp([]int64{Unknown, 0, 0, 0}))
+	assert.False(t, p.IsWarmingUp())
+}

@@ -36,11 +36,19 @@ func (p *Participant) HasNewPartitions(behind []int64) bool {
 func (p *Participant) HasWarmedUp(behind []int64) bool {
 	hasWarmedUp := false
 	for _, partition := range p.Share.Follows {
-		wasKnown := int(partition) < len(p.told)
-		if wasKnown && p.told[partition] > WarmWithin && behind[partition] <= WarmWithin {
+		if p.wasCold(partition) && behind[partition] <= WarmWithin {
 			p.told[partition] = behind[partition]
 			hasWarmedUp = true
 		}
 	}
 	return hasWarmedUp
+}
+
+// IsWarmingUp reports whether [Participant.HasWarmedUp] may yet have something to report before the
+// next rebalance or growth.
+func (p *Participant) IsWarmingUp() bool { return slices.ContainsFunc(p.Share.Follows, p.wasCold) }
+
+// wasCold reports whether the leader last heard that the member's state of a partition is cold.
+func (p *Participant) wasCold(partition int32) bool {
+	return int(partition) < len(p.told) && p.told[partition] > WarmWithin
 }
