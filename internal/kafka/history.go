@@ -156,7 +156,7 @@ func (c *Cluster) learnCounts(m *meta, records []*kgo.Record) {
 // calls changed.
 func (c *Cluster) WatchCounts(ctx context.Context, client *kgo.Client, changed func(Counts)) {
 	told := c.Counts()
-	for timeutil.Sleep(ctx, timeutil.UntilTick(historyPollInterval)) {
+	for timeutil.Sleep(ctx, historyPollInterval) {
 		// After a failure, the counts that are known stay safe to use, and the next poll tries again.
 		counts, err := c.ReadCounts(ctx, client)
 		isSame := slices.Equal(counts.All, told.All) && slices.Equal(counts.Open, told.Open)

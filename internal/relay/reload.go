@@ -61,7 +61,7 @@ func (r *Relay) newSetup(cfg *config.Config, before *setup) (*setup, error) {
 
 // followReloads takes up each reloaded configuration, until ctx ends.
 func (r *Relay) followReloads(ctx context.Context) {
-	for timeutil.Sleep(ctx, timeutil.UntilTick(reloadPollInterval)) {
+	for timeutil.Sleep(ctx, reloadPollInterval) {
 		before := r.latestSetup.Load()
 		cfg := before.cfg.Current()
 		if cfg == before.cfg {

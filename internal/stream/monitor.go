@@ -34,7 +34,7 @@ type monitor struct {
 func (m *monitor) run(ctx context.Context) {
 	lastLogged := time.Now()
 	failing := map[int32]*worker{}
-	for timeutil.Sleep(ctx, timeutil.UntilTick(measureEvery)) {
+	for timeutil.Sleep(ctx, measureEvery) {
 		m.logReadFailures(failing)
 		m.measure(ctx)
 		if time.Since(lastLogged) >= logProgressEvery {

@@ -54,7 +54,7 @@ func (v *Value[T]) Get() T {
 func (v *Value[T]) Follow() (stop func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
-		for timeutil.Sleep(ctx, timeutil.UntilTick(time.Second)) {
+		for timeutil.Sleep(ctx, time.Second) {
 			v.Get()
 		}
 	}()

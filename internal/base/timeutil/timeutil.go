@@ -110,10 +110,3 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 		return true
 	}
 }
-
-// UntilTick returns the time until the clock next shows a multiple of the period, which is at most
-// the period. Pollers that wait for that long wake together, and waking is most of what they cost.
-func UntilTick(period time.Duration) time.Duration {
-	now := time.Now()
-	return now.Truncate(period).Add(period).Sub(now)
-}

@@ -27,7 +27,6 @@ import (
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/dedup"
 	"github.com/ringonce/ringonce/internal/admin/peer"
-	"github.com/ringonce/ringonce/internal/base/timeutil"
 	"github.com/ringonce/ringonce/internal/books"
 	"github.com/ringonce/ringonce/internal/event"
 	"github.com/ringonce/ringonce/internal/kafka"
@@ -115,10 +114,12 @@ func signal(channel chan<- struct{}) {
 // Run keeps a worker for each source with `api` whose partition this process owns, until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
 	var working sync.WaitGroup
+	ticker := time.NewTicker(reloadInterval)
+	defer ticker.Stop()
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-		case <-time.After(timeutil.UntilTick(reloadInterval)):
+		case <-ticker.C:
 		case <-r.changed:
 			r.emptyScratch()
 		}
