@@ -72,7 +72,11 @@ func TestTheConsoleLeadsFromWhatIsWrongToItsCure(t *testing.T) {
 		b.await(outcome)
 	}
 	inBulk("request", "3 dead letters requested.")
-	inBulk("approve", "3 dead letters not approved: admin.second_approver is on")
+	b.visit("nowhere", "no such page")
+	b.visit("dead", "Destination rejected")
+	b.click(`[data-reason=destination_rejected] thead input`)
+	whyNot := evaluate[string](b, `document.querySelector('[data-reason=destination_rejected] [data-action=approve]:disabled').title`)
+	assert.Contains(t, whyNot, "another must then do it")
 	b.click("#user button")
 	b.enter("#token", secondToken)
 	b.await("ops-b")
