@@ -40,6 +40,11 @@ type Counts struct {
 	Open partitioning.History
 }
 
+// Equal reports whether two counts have the same histories.
+func (c Counts) Equal(other Counts) bool {
+	return slices.Equal(c.All, other.All) && slices.Equal(c.Open, other.Open)
+}
+
 // IsAheadOf reports whether a growth has taken a step since the earlier counts.
 func (c Counts) IsAheadOf(earlier Counts) bool {
 	return c.All.Extends(earlier.All) || c.Open.Extends(earlier.Open)
@@ -159,8 +164,7 @@ func (c *Cluster) WatchCounts(ctx context.Context, client *kgo.Client, changed f
 	for timeutil.Sleep(ctx, historyPollInterval) {
 		// After a failure, the counts that are known stay safe to use, and the next poll tries again.
 		counts, err := c.ReadCounts(ctx, client)
-		isSame := slices.Equal(counts.All, told.All) && slices.Equal(counts.Open, told.Open)
-		if err != nil || isSame {
+		if err != nil || counts.Equal(told) {
 			continue
 		}
 		client.ForceMetadataRefresh()

@@ -75,13 +75,15 @@ func (c *Cluster) startsWithGatewayRecord(ctx context.Context, client *kgo.Clien
 	found := false
 	bounds.End = min(bounds.End, bounds.Start+1)
 	_, _ = c.ReadRange(ctx, c.Topics.Events, partition, bounds, func(records []*kgo.Record, _ int64) error {
-		found = slices.ContainsFunc(records, isFromGateway)
+		found = slices.ContainsFunc(records, IsFromGateway)
 		return nil
 	})
 	return found
 }
 
-func isFromGateway(record *kgo.Record) bool {
+// IsFromGateway reports whether a record of the events topic has a gateway's stamp. A processor stamps
+// the records that it forwards in the same way.
+func IsFromGateway(record *kgo.Record) bool {
 	return slices.ContainsFunc(record.Headers, func(header kgo.RecordHeader) bool { return header.Key == HeaderReceivedAt })
 }
 

@@ -36,7 +36,7 @@ func (f *countFollower) run(ctx context.Context) {
 
 // follow takes up the counts if they have changed, and tells the owners and the group.
 func (f *countFollower) follow(counts kafka.Counts) {
-	if slices.Equal(counts.All, f.taken.All) && slices.Equal(counts.Open, f.taken.Open) {
+	if counts.Equal(f.taken) {
 		return
 	}
 	f.role.Log.Info("the partition count has grown", "partitions", counts.All.Last(), "open", counts.Open.Last())

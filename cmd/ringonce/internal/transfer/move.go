@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -237,9 +236,8 @@ func (t *transfer) movedCopiesOf(record *kgo.Record) ([]*kgo.Record, error) {
 	if callstate.IsGrowRecord(t.from.keyer, record) {
 		return nil, nil // The partition's next owner writes another.
 	}
-	isStamped := slices.ContainsFunc(record.Headers, func(header kgo.RecordHeader) bool { return header.Key == kafka.HeaderReceivedAt })
 	var copies []*kgo.Record
-	if isStamped || callstate.IsApproval(t.from.keyer, record) {
+	if kafka.IsFromGateway(record) || callstate.IsApproval(t.from.keyer, record) {
 		copies = []*kgo.Record{t.to.ToEvents(&kgo.Record{Key: record.Key, Value: record.Value, Headers: record.Headers})}
 	} else {
 		copies = t.stamped(t.from.sources.Read(t.from.keyer, record))
