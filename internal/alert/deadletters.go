@@ -3,7 +3,6 @@ package alert
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -28,10 +27,10 @@ const (
 // The group also elects a leader: the member that has partition 0. Only the leader runs the checks
 // that concern the whole installation, so that each of those alerts is sent once.
 func (a *Alerter) runInGroup(ctx context.Context) error {
-	// The process's role waits for the cluster too, and logs why it is not ready.
-	installation, err := a.cluster.Await(ctx, slog.New(slog.DiscardHandler))
+	// A fault in the topics must not end the alerter, because the roles may have started before it.
+	installation := a.cluster.AwaitKnown(ctx)
 	if installation == nil {
-		return err
+		return nil
 	}
 	// The client outlives ctx, so that it can still commit and leave the group.
 	clientCtx, abandon := context.WithCancel(context.WithoutCancel(ctx))

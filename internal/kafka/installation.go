@@ -118,6 +118,19 @@ func (c *Cluster) Known(ctx context.Context) (*Installation, error) {
 	return report.installation, nil
 }
 
+// AwaitKnown is [Cluster.Known] for a task that runs beside a role. The role creates the installation,
+// or refuses to start and says why, so AwaitKnown only waits. It returns nil if ctx ends first.
+func (c *Cluster) AwaitKnown(ctx context.Context) *Installation {
+	for {
+		if installation, err := c.Known(ctx); err == nil {
+			return installation
+		}
+		if !timeutil.Sleep(ctx, retryPause) {
+			return nil
+		}
+	}
+}
+
 // requirePassingCheck runs [Cluster.Check], and turns the findings that stop a start into one refusal.
 // It logs the others.
 func (c *Cluster) requirePassingCheck(ctx context.Context, log *slog.Logger) (*Report, error) {
