@@ -79,21 +79,12 @@ func startEmbedded(t testing.TB, options ...kfake.Opt) []string {
 // installationOn is newInstallation on the given brokers, and does not call t.Parallel.
 func installationOn(t testing.TB, brokers []string, settings ...setting) *installation {
 	t.Helper()
-	client, err := kgo.NewClient(
-		kgo.SeedBrokers(brokers...),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.MetadataMinAge(10*time.Millisecond),
-		kgo.ProducerLinger(0),
-		kgo.ProducerBatchMaxBytes(32<<20),
-	)
-	require.NoError(t, err)
-	t.Cleanup(client.Close)
 	in := &installation{
 		t:       t,
 		name:    "test-" + strings.ToLower(rand.Text()[:10]),
 		brokers: brokers,
-		client:  client,
-		admin:   kadm.NewClient(client),
+		client:  newClient(t, brokers),
+		admin:   kadm.NewClient(newClient(t, brokers)),
 	}
 	t.Cleanup(in.deleteTopics)
 	in.settings = append([]setting{
@@ -113,6 +104,25 @@ func installationOn(t testing.TB, brokers []string, settings ...setting) *instal
 	}, settings...)
 	return in
 }
+
+// newClient returns a client that is closed with the test.
+func newClient(t testing.TB, brokers []string) *kgo.Client {
+	t.Helper()
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(brokers...),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.MetadataMinAge(10*time.Millisecond),
+		kgo.ProducerLinger(0),
+		kgo.ProducerBatchMaxBytes(32<<20),
+	)
+	require.NoError(t, err)
+	t.Cleanup(client.Close)
+	return client
+}
+
+// forgetTopics lets the test produce to topics that have been created again. Purging them from the client would
+// not do: it would number its records from zero again, and a topic that has stayed could drop them as repeats.
+func (in *installation) forgetTopics() { in.client = newClient(in.t, in.brokers) }
 
 // deleteTopics keeps a shared cluster from slowing down. It leaves the topics of a test that has failed,
 // so that they can be inspected.

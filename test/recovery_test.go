@@ -29,7 +29,7 @@ func (in *installation) lose(topics ...string) {
 			return err == nil && !slices.ContainsFunc(topics, func(topic string) bool { return listed.Has(in.topic(topic)) })
 		})
 	}
-	in.client.PurgeTopicsFromClient(in.topic("events"), in.topic("outbox"), in.topic("dead"))
+	in.forgetTopics()
 }
 
 // topics runs a subcommand that must succeed.

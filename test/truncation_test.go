@@ -101,7 +101,7 @@ func TestG8_AnInputThatIsTruncatedStopsItsPartitionAlsoAfterARestart(t *testing.
 	assert.Len(t, in.read("outbox"), 2)
 
 	require.NoError(t, broker.DeleteTopic(in.topic("events")))
-	in.client.PurgeTopicsFromClient(in.topic("events")) // The test's client must forget the old topic's id.
+	in.forgetTopics()
 	require.Zero(t, ringonce(t, "topics", "restore", "--config", in.configFile()).code)
 	in.run("processor")
 	in.endOnOne("CA1", "CA2", "CA3")
