@@ -40,7 +40,7 @@ func (r *Relay) serveOperation(ctx context.Context, partition int32, asked peer.
 // operateInTask runs [task.operate] in the partition's goroutine, and returns once that has committed.
 func (r *Relay) operateInTask(ctx context.Context, partition int32, asked peer.OperationRequest) (peer.OperationReply, error) {
 	var reply peer.OperationReply
-	err := r.member.Do(ctx, partition, func(t stream.Task) (err error) {
+	err := r.member.DoTogether(ctx, partition, func(t stream.Task) (err error) {
 		reply, err = t.(*task).operate(asked)
 		return err
 	})

@@ -60,13 +60,18 @@ func (d *bookingTool) change(change func()) {
 
 // ask makes a caller's request, and commits before it returns the answer, as the engine does.
 func (p *partition) ask(verb peer.Verb, key byte) api.Operation {
+	defer p.commit()
+	return p.askInBatch(verb, key)
+}
+
+// askInBatch leaves the batch open for further requests.
+func (p *partition) askInBatch(verb peer.Verb, key byte) api.Operation {
 	keyHash := event.SubjectID{key}
 	reply, err := p.task.operate(peer.OperationRequest{
 		Verb: verb, KeyHash: keyHash, ID: operation.NewID(keyHash), Tenant: "t", Kind: "k", CallSID: "CA1",
 		Fingerprint: operation.Fingerprint{1}, Arguments: []byte("{}"),
 	})
 	require.NoError(p.t, err)
-	p.commit()
 	return reply.Operation
 }
 
@@ -107,8 +112,11 @@ func TestG13_AnyHistoryRunsEachOperationOnceTellsTheTruthAndLeavesNothingBehind(
 		var heard []api.Operation
 		for range rapid.IntRange(1, 25).Draw(t, "steps") {
 			d.change(func() { d.status = rapid.SampledFrom([]int{200, 200, 400, 429, 500, 500}).Draw(t, "status") })
-			verb := rapid.SampledFrom([]peer.Verb{peer.Start, peer.Start, peer.Start, peer.Read, peer.Cancel}).Draw(t, "verb")
-			heard = append(heard, p.ask(verb, rapid.ByteRange(0, operationKeys-1).Draw(t, "key")))
+			for range rapid.IntRange(1, 3).Draw(t, "requests in the batch") {
+				verb := rapid.SampledFrom([]peer.Verb{peer.Start, peer.Start, peer.Start, peer.Read, peer.Cancel}).Draw(t, "verb")
+				heard = append(heard, p.askInBatch(verb, rapid.ByteRange(0, operationKeys-1).Draw(t, "key")))
+			}
+			p.commit()
 			p.now = p.now.Add(rapid.SampledFrom([]time.Duration{0, time.Second, time.Minute, time.Minute, 25 * time.Hour}).Draw(t, "time"))
 			if disruption := rapid.IntRange(-4, 2).Draw(t, "disruption"); disruption >= 0 {
 				p.disrupt(disruption, nil)

@@ -10,9 +10,14 @@ import (
 // again, of whichever process owns the partition by then.
 var ErrNotRunning = errors.New("the partition is not running in this process")
 
+// batchCommands bounds the commands that share a batch.
+const batchCommands = 256
+
 // command is work that another goroutine wants done in an owner's goroutine.
 type command struct {
 	work func(*term) error
+	// sharesBatch says that the work may commit together with that of other such commands.
+	sharesBatch bool
 	// abandoned is closed if nobody waits for the work any more.
 	abandoned <-chan struct{}
 	// done gets the one answer. It has a buffer, so that answering never blocks.
@@ -85,24 +90,39 @@ func (in *inbox) take() []command {
 }
 
 // runCommand runs the next of the term's commands that somebody still waits for, and reports whether
-// there was one. The command is answered later, once its work has committed or the term has ended.
+// there was one. The commands that follow it run too, as far as they can share its batch. All are answered
+// later, once their work has committed or the term has ended.
 func (t *term) runCommand() (bool, error) {
-	for len(t.commands) > 0 {
+	for len(t.commands) > 0 && t.hasRoomFor(t.commands[0]) {
 		c := t.commands[0]
 		t.commands = t.commands[1:]
-		if !c.isAbandoned() {
-			t.unanswered = c
-			return true, c.work(t)
+		if c.isAbandoned() {
+			continue
+		}
+		t.unanswered = append(t.unanswered, c)
+		if err := c.work(t); err != nil {
+			return true, err
 		}
 	}
-	t.commands = nil
-	return false, nil
+	if len(t.commands) == 0 {
+		t.commands = nil
+	}
+	return len(t.unanswered) > 0, nil
 }
 
-// answerCommand answers the command that has run, if there is one.
-func (t *term) answerCommand(err error) {
-	if t.unanswered.done != nil {
-		t.unanswered.done <- err
-		t.unanswered = command{}
+// hasRoomFor reports whether a command may run in the batch that is under way.
+func (t *term) hasRoomFor(next command) bool {
+	if len(t.unanswered) == 0 {
+		return true
 	}
+	isFull := len(t.unanswered) >= t.tx.Limit(batchCommands) || t.tx.bytes >= t.tx.Limit(batchBytes)
+	return next.sharesBatch && t.unanswered[0].sharesBatch && !isFull
+}
+
+// answerCommand answers the commands that have run, if there are any.
+func (t *term) answerCommand(err error) {
+	for _, c := range t.unanswered {
+		c.done <- err
+	}
+	t.unanswered = nil
 }

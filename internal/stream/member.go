@@ -179,6 +179,13 @@ func (m *Member) Do(ctx context.Context, partition int32, work func(Task) error)
 	return m.workers.do(ctx, partition, func(t *term) error { return work(t.task) })
 }
 
+// DoTogether is [Member.Do] for small work that many callers ask for at once. The work may see what other such
+// work has written in the same batch. Otherwise each caller would wait for the commits of all those before it.
+func (m *Member) DoTogether(ctx context.Context, partition int32, work func(Task) error) error {
+	c := command{work: func(t *term) error { return work(t.task) }, sharesBatch: true}
+	return m.workers.submit(ctx, partition, c)
+}
+
 // Reopen ends each partition's task after its batch, without a drain, and opens it anew.
 func (m *Member) Reopen() { m.workers.reopen() }
 

@@ -50,10 +50,10 @@ type term struct {
 	replayReader *kafka.Reader
 	replayID     string
 
-	// commands were taken from the inbox, and are still to run. unanswered is the command whose work
-	// has run and has not committed yet, if its done is not nil.
+	// commands were taken from the inbox, and are still to run. unanswered has those whose work
+	// has run and has not committed yet.
 	commands   []command
-	unanswered command
+	unanswered []command
 	isDraining bool
 }
 

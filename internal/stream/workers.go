@@ -161,11 +161,17 @@ func (ws *workers) visit(f func(partition int32, w *worker)) {
 
 // do runs a command in the goroutine of a running partition, and waits until its work has committed.
 func (ws *workers) do(ctx context.Context, partition int32, work func(*term) error) error {
+	return ws.submit(ctx, partition, command{work: work})
+}
+
+// submit is [workers.do] for a command that has its work, and may share its batch.
+func (ws *workers) submit(ctx context.Context, partition int32, c command) error {
 	w := ws.owning(partition)
 	if w == nil || w.owner.status.state() != ownership.Running {
 		return ErrNotRunning
 	}
-	c := command{work: work, abandoned: ctx.Done(), done: make(chan error, 1)}
+	c.abandoned = ctx.Done()
+	c.done = make(chan error, 1)
 	w.owner.inbox.add(c)
 	select {
 	case err := <-c.done:

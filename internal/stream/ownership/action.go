@@ -47,9 +47,10 @@ const (
 	// TakeCommands takes the commands that are waiting. Any that come later wait for the next round,
 	// so that commands can't starve the input.
 	TakeCommands
-	// RunCommand runs the next command that was taken, if any, and reports [Result.RanCommand].
+	// RunCommand runs the next command that was taken, if any, together with those that can share its
+	// batch. It reports [Result.RanCommand].
 	RunCommand
-	// AnswerCommand tells the sender of the command that its work has committed.
+	// AnswerCommand tells the senders of those commands that their work has committed.
 	AnswerCommand
 	// ReadInput waits for records, a timer, a command or an interruption, and feeds the task.
 	ReadInput

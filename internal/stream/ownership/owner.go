@@ -195,8 +195,8 @@ func (o *Owner) work(r Result) Action {
 		if !r.RanCommand {
 			return Action{Step: ReadInput}
 		}
-		// Each command commits by itself. So it sees only committed state, and no transaction is
-		// larger than one command makes it.
+		// What has run commits by itself. So the next command sees only committed state, and no
+		// transaction is larger than one step makes it.
 		return o.finishBatch(AnswerCommand)
 
 	case Drain:
