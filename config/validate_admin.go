@@ -4,13 +4,17 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 // minTokenBytes is the length below which a token gets a warning.
 const minTokenBytes = 16
 
+// maxUserNameLength is no part of userName, whose table of letters would take memory for each repetition.
+const maxUserNameLength = 100
+
 var (
-	userName    = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+ -]{0,99}$`)
+	userName    = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+ -]*$`)
 	tokenSyntax = regexp.MustCompile(`^[!-~]+$`) // printable ASCII without spaces
 )
 
@@ -23,7 +27,7 @@ func (d *document) validateAdmin(admin *Admin) {
 	for i := range admin.Users {
 		path := fmt.Sprintf("admin.users[%d]", i)
 		user := &admin.Users[i]
-		if !userName.MatchString(user.Name) {
+		if !userName.MatchString(user.Name) || utf8.RuneCountInString(user.Name) > maxUserNameLength {
 			d.fail(path+".name", "give a name of up to 100 letters and digits, such as ops-a or an email address")
 		}
 		d.checkToken(path+".token", user.Token, tokens,

@@ -5,18 +5,26 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/admin/api"
 )
 
+// maxNameLength is no part of nameSyntax, whose table of letters would take memory for each repetition.
+const maxNameLength = 254
+
 var (
 	// nameSyntax leaves out colons and brackets, with which a name could imitate someone else's subject,
 	// and control characters.
-	nameSyntax = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+#'’, -]{0,253}$`)
+	nameSyntax = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+#'’, -]*$`)
 	// subjectSyntax is what OpenID Connect allows for the claim sub, without control characters.
 	subjectSyntax = regexp.MustCompile(`^[ -~]{1,255}$`)
 )
+
+func isName(text string) bool {
+	return utf8.RuneCountInString(text) <= maxNameLength && nameSyntax.MatchString(text)
+}
 
 // claims is the payload of a verified token, or an answer of the issuer's userinfo endpoint.
 type claims map[string]json.RawMessage
@@ -86,7 +94,7 @@ func identify(settings *config.OIDC, sources ...claims) (identity, error) {
 			"must have 1 to 255 ASCII characters", settings.SubjectClaim)
 	}
 	name := ""
-	if names := firstTexts(sources, settings.NameClaim); len(names) == 1 && nameSyntax.MatchString(names[0]) {
+	if names := firstTexts(sources, settings.NameClaim); len(names) == 1 && isName(names[0]) {
 		name = names[0]
 	}
 	who := identity{Name: api.RecordedName(name, subject[0])}
