@@ -51,6 +51,7 @@ func New(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (
 		Changelog:    cluster.Topics.Changelog,
 		Outputs:      []string{cluster.Topics.Outbox, cluster.Topics.Dead},
 		PersonalKeys: []string{deadletter.PersonalKeys, callstate.OpenCallPrefix},
+		KeepsNoInput: true,
 		ReplayName:   string(api.Rewind),
 		Watch:        peer.NewWatch(cfg, kafka.Processor),
 		Log:          log,

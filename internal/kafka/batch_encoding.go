@@ -38,12 +38,11 @@ func encodeBatch(records []*kgo.Record, maxBytes int, producer ProducerID, seque
 	}
 	buffers.plain = plain
 
-	const isTransactional = 1 << 4
 	timestamp := records[0].Timestamp.UnixMilli()
 	batch := kmsg.RecordBatch{
 		PartitionLeaderEpoch: NoEpoch,
 		Magic:                2,
-		Attributes:           isTransactional,
+		Attributes:           batchIsTransactional,
 		LastOffsetDelta:      int32(count - 1),
 		FirstTimestamp:       timestamp,
 		MaxTimestamp:         timestamp,

@@ -54,6 +54,7 @@ type fetcher struct {
 	readsUncommitted bool
 	// maxBytes returns the size of an ordinary fetch.
 	maxBytes     func() int32
+	decoder      *batchDecoder
 	decompressor kgo.Decompressor
 	failures     *fetchFailures
 
@@ -89,6 +90,7 @@ func (c *Cluster) newFetcher(topic string, partition int32, from Position, pace 
 		partition:    partition,
 		pace:         pace,
 		maxBytes:     c.fetchBytes,
+		decoder:      newBatchDecoder(topic, partition, pace.ReusesMemory),
 		decompressor: kgo.DefaultDecompressor(),
 		failures:     c.failures,
 		nearest:      nearestReplica{rack: c.cfg.Kafka.Rack, node: noReplica},
@@ -278,38 +280,72 @@ func (f *fetcher) take(ctx context.Context, wantedBytes int64) (records []*kgo.R
 // decode decodes fetched batches until there are no more, or until their records take wantedBytes.
 func (f *fetcher) decode(wantedBytes int64) (records []*kgo.Record, size int64, err error) {
 	for size < wantedBytes && len(f.fetched.RecordBatches) > 0 {
-		// franz-go decodes a whole response, so it is given a copy that has only the first batches.
-		length := wholeBatches(f.fetched.RecordBatches, decodeStepBytes)
-		part := f.fetched
-		part.RecordBatches = f.fetched.RecordBatches[:length]
-		f.fetched.RecordBatches = f.fetched.RecordBatches[length:]
-
-		options := kgo.ProcessFetchPartitionOpts{
-			Topic: f.topic, Partition: f.partition, Offset: f.next,
-			IsolationLevel: kgo.ReadCommitted(), KeepControlRecords: true,
+		var moreSize int64
+		var isUsual bool
+		if records, moreSize, isUsual = f.appendUsualBatch(records); !isUsual {
+			if records, moreSize, err = f.appendAnyBatches(records); err != nil {
+				return nil, 0, err
+			}
 		}
-		if f.readsUncommitted {
-			options.IsolationLevel = kgo.ReadUncommitted()
-		}
-		decoded, next := kgo.ProcessFetchPartition(options, &part, f.decompressor, func(batch kgo.FetchBatchMetrics) {
-			size += int64(batch.UncompressedBytes + decodedRecordOverhead*batch.NumRecords)
-		})
-		if decoded.Err != nil {
-			return nil, 0, fmt.Errorf("decode offset %d: %w", next, decoded.Err)
-		}
-		f.advance(decoded.Records, next)
-		records = append(records, decoded.Records...)
-		if next <= lastOffsetIn(part.RecordBatches) {
-			// franz-go has stopped at a damaged batch, and reports the damage only if that batch comes
-			// first. Going on would skip it, so drop the rest, and let the next fetch start there.
-			f.fetched.RecordBatches = nil
-		}
-		f.forgetEndedTransactions(decoded.Records)
+		size += moreSize
 	}
 	if len(f.fetched.RecordBatches) == 0 {
 		f.fetched.RecordBatches = nil // an empty slice would keep the whole response in memory
 	}
 	return records, size, nil
+}
+
+// appendUsualBatch appends the records of the next batch, and returns their size in memory. It does
+// nothing and reports false if the batch may have been aborted, or if the [batchDecoder] can't read it.
+func (f *fetcher) appendUsualBatch(records []*kgo.Record) (_ []*kgo.Record, size int64, isUsual bool) {
+	if len(f.fetched.AbortedTransactions) > 0 {
+		return records, 0, false
+	}
+	batch := f.fetched.RecordBatches[:wholeBatches(f.fetched.RecordBatches, 1)]
+	decoded, bytes, ok := f.decoder.decode(batch)
+	if !ok {
+		return records, 0, false
+	}
+	f.fetched.RecordBatches = f.fetched.RecordBatches[len(batch):]
+	before := len(records)
+	records = slices.Grow(records, len(decoded))
+	for i := range decoded {
+		if decoded[i].Offset >= f.next { // A fetch can start in the middle of a batch.
+			records = append(records, &decoded[i])
+		}
+	}
+	f.advance(records[before:], max(f.next, lastOffsetIn(batch)+1))
+	return records, int64(bytes + decodedRecordOverhead*len(decoded)), true
+}
+
+// appendAnyBatches has franz-go decode a few batches. It appends their records, and returns their size in memory.
+func (f *fetcher) appendAnyBatches(records []*kgo.Record) (_ []*kgo.Record, size int64, err error) {
+	// franz-go decodes a whole response, so it is given a copy that has only the first batches.
+	length := wholeBatches(f.fetched.RecordBatches, decodeStepBytes)
+	part := f.fetched
+	part.RecordBatches = f.fetched.RecordBatches[:length]
+	f.fetched.RecordBatches = f.fetched.RecordBatches[length:]
+	options := kgo.ProcessFetchPartitionOpts{
+		Topic: f.topic, Partition: f.partition, Offset: f.next,
+		IsolationLevel: kgo.ReadCommitted(), KeepControlRecords: true,
+	}
+	if f.readsUncommitted {
+		options.IsolationLevel = kgo.ReadUncommitted()
+	}
+	decoded, next := kgo.ProcessFetchPartition(options, &part, f.decompressor, func(batch kgo.FetchBatchMetrics) {
+		size += int64(batch.UncompressedBytes + decodedRecordOverhead*batch.NumRecords)
+	})
+	if decoded.Err != nil {
+		return nil, 0, fmt.Errorf("decode offset %d: %w", next, decoded.Err)
+	}
+	f.advance(decoded.Records, next)
+	if next <= lastOffsetIn(part.RecordBatches) {
+		// franz-go has stopped at a damaged batch, and reports the damage only if that batch comes
+		// first. Going on would skip it, so drop the rest, and let the next fetch start there.
+		f.fetched.RecordBatches = nil
+	}
+	f.forgetEndedTransactions(decoded.Records)
+	return append(records, decoded.Records...), size, nil
 }
 
 // advance moves the fetcher past decoded records, and on to next. Aborted or compacted records between

@@ -56,6 +56,8 @@ type Pace struct {
 	Wait time.Duration
 	// PollBytes is about the most that one poll returns, in decoded bytes.
 	PollBytes int64
+	// ReusesMemory says that the caller keeps no record, and none of its bytes, beyond the next poll.
+	ReusesMemory bool
 }
 
 // NewReader starts to read at an offset. If that offset is outside the log, [Reader.Poll] returns an
@@ -96,6 +98,7 @@ func (r *Reader) serve(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		r.fetcher.decoder.recycle() // A request says that the caller is done with the last poll's records.
 		result := pollResult{err: err}
 		for len(result.records) == 0 && result.err == nil {
 			result = r.read(ctx)

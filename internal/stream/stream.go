@@ -111,6 +111,8 @@ type Role struct {
 	Outputs []string
 	// PersonalKeys has the prefixes of the keys whose values can be personal data. A purge compacts them.
 	PersonalKeys []string
+	// KeepsNoInput says that a task uses a live record and its bytes only until the batch has committed.
+	KeepsNoInput bool
 	// ReplayName is what the log calls a replay of this role.
 	ReplayName string
 	// Open makes a partition's task once its state is restored. The Tx stays valid for the task's

@@ -155,7 +155,7 @@ func (t *term) resume(r ownership.Resumption) error {
 	}
 	t.position.replay = t.position.replay.WithoutDeleted(r.LogStart)
 
-	var pace kafka.Pace
+	pace := kafka.Pace{ReusesMemory: t.role.KeepsNoInput}
 	if _, ok := t.task.(Pacer); ok {
 		pace.PollBytes = pacedPollBytes
 	}
