@@ -17,7 +17,7 @@ type Budget int64
 const Default Budget = 256 << 20
 
 // Blocks is the share of Pebble's block cache. Pebble charges its memtables to that cache too.
-func (b Budget) Blocks() int64 { return int64(b) / 4 }
+func (b Budget) Blocks() int64 { return int64(b) / 6 }
 
 // RecentWrites is the share of the recent writes that all partitions keep in front of Pebble.
 func (b Budget) RecentWrites() int64 { return int64(b) / 8 }
@@ -48,9 +48,8 @@ func (b Budget) Parsing() int64 { return int64(b) / 4 }
 const (
 	// programBytes covers the resident part of the binary and the threads' stacks.
 	programBytes = 32 << 20
-	// relayProgramBytes takes its place in a relay, whose backlog can fill every share at once. At most a
-	// quarter of the budget is set aside, or the collector of a small budget would never rest.
-	relayProgramBytes = 64 << 20
+	// storeProgramBytes takes its place in a processor or a relay, whose backlog can fill every share at once.
+	storeProgramBytes = 72 << 20
 	// connectionBytes covers one HTTP connection: a goroutine's stack, buffers and a small body.
 	connectionBytes = 48 << 10
 	// tlsConnectionBytes also covers the buffer for one TLS record.
@@ -68,9 +67,14 @@ func WeighTLS(connections int) int { return connections * tlsConnectionBytes / c
 func (b Budget) Limit(stores, gateways, connections int, hasRelay bool) {
 	limit := int64(stores+gateways) * int64(b)
 	limit += int64(gateways*connections) * connectionBytes
-	if hasRelay {
-		limit -= min(relayProgramBytes, int64(b)/4)
-	} else {
+	// Less is set aside of a small budget, or a relay's collector would never rest.
+	forStores := min(storeProgramBytes, int64(b)*9/32)
+	switch {
+	case hasRelay:
+		limit -= forStores
+	case stores > 0:
+		limit -= max(forStores, programBytes)
+	default:
 		limit -= programBytes
 	}
 	// A gateway needs headroom: large bodies make garbage faster than the collector returns it.

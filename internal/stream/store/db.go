@@ -113,7 +113,7 @@ func (db *DB) options(log *slog.Logger, fail func(cause error)) *pebble.Options 
 	options := &pebble.Options{
 		Lock:               db.lock,
 		CacheSize:          db.budget.Blocks(),
-		MemTableSize:       uint64(min(db.budget.Blocks()/5, 256<<20)),
+		MemTableSize:       uint64(min(db.budget.Blocks()/4, 256<<20)),
 		DisableWAL:         true,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		Logger:             pebbleLogger{log: log},
@@ -126,6 +126,10 @@ func (db *DB) options(log *slog.Logger, fail func(cause error)) *pebble.Options 
 	// Every new call is a lookup that misses, which a Bloom filter answers without reading the
 	// table. The deeper levels inherit the first level's filter.
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	// Keys are hashes, so each compaction of the first level rewrites all of the level below. Letting more
+	// flushes pile up saves more than the further Bloom filters cost a lookup.
+	options.L0CompactionThreshold = 12
+	options.L0StopWritesThreshold = 24
 	// Nearly every table of a relay is dense with deletions. By default Pebble compacts such a table at
 	// once, to speed up scans that cross them, and would so rewrite the level below after each flush.
 	options.Experimental.TombstoneDenseCompactionThreshold = -1

@@ -42,10 +42,11 @@ func (db *DB) Partition(number int32) *Partition {
 
 // Get returns a key's value, or nil if the key does not exist. The caller must not change the value.
 func (p *Partition) Get(key []byte) ([]byte, error) {
-	if value, found := p.newer.get(key); found {
+	hash := hashOf(key)
+	if value, found := p.newer.get(key, hash); found {
 		return value, nil
 	}
-	if value, found := p.older.get(key); found {
+	if value, found := p.older.get(key, hash); found {
 		return value, nil
 	}
 	value, err := p.seek(p.writer.stateKey(key))
@@ -194,7 +195,7 @@ func (p *Partition) rotate() {
 	}
 	p.older = p.newer
 	p.older.undrained = nil // older is only read
-	p.newer = newRecentWrites(len(p.older.index))
+	p.newer = newRecentWrites(p.older.index.taken)
 }
 
 // Close flushes the partition if it can, and drops the writes that are left.

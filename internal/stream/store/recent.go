@@ -3,31 +3,28 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
-	"hash/maphash"
 	"slices"
 )
 
 const (
 	// chunkBytes is the size of a chunk of the log. A larger entry gets a chunk of its own.
 	chunkBytes = 32 << 10
-	// entryHeaderBytes covers the two lengths that start an entry.
-	entryHeaderBytes = 8
+	// The header of an entry has the key's length, the value's length and a flag, at these places.
+	valueLengthAt    = 4
+	isReplacedAt     = 8
+	entryHeaderBytes = 9
 	// indexBytes is about what a write takes outside its chunk, in index and undrained.
-	indexBytes = 40
+	indexBytes = 24
 )
-
-var hashSeed = maphash.MakeSeed()
 
 // recentWrites is a log of writes in memory, with an index of each key's last write. A map of
 // slices would be simpler, but the garbage collector would spend a tenth of the process's time
 // following its pointers.
 //
-// An entry in the log is the key's length, the value's length plus one, the key and the value. Each
-// length takes four bytes. A deletion has 0 for the second length, which tells it from an empty value.
+// An entry in the log is a header, the key and the value. The header has the value's length plus one, and
+// 0 for a deletion, which tells that from an empty value. Its flag says that the key was written again.
 type recentWrites struct {
-	// index locates each key's last write. A key's slot is its hash or, if another key has that
-	// slot, the next free number.
-	index  map[uint64]location
+	index  index
 	chunks [][]byte
 	// size is about how many bytes of memory all of this takes.
 	size int64
@@ -44,46 +41,50 @@ type location struct{ chunk, offset uint32 }
 type write struct{ key, value []byte }
 
 func newRecentWrites(expectedKeys int) *recentWrites {
-	return &recentWrites{index: make(map[uint64]location, expectedKeys), undrained: map[byte]*[]location{}}
+	return &recentWrites{index: newIndex(expectedKeys), undrained: map[byte]*[]location{}}
 }
+
+// entryAt returns the log from an entry's start to the end of its chunk.
+func (r *recentWrites) entryAt(l location) []byte { return r.chunks[l.chunk][l.offset:] }
 
 // at decodes an entry. The result shares the log's memory.
 func (r *recentWrites) at(l location) (w write) {
-	entry := r.chunks[l.chunk][l.offset:]
+	entry := r.entryAt(l)
 	keyEnd := entryHeaderBytes + binary.LittleEndian.Uint32(entry)
 	w.key = entry[entryHeaderBytes:keyEnd]
-	if lengthPlusOne := binary.LittleEndian.Uint32(entry[4:]); lengthPlusOne > 0 {
+	if lengthPlusOne := binary.LittleEndian.Uint32(entry[valueLengthAt:]); lengthPlusOne > 0 {
 		end := keyEnd + lengthPlusOne - 1
 		w.value = entry[keyEnd:end:end]
 	}
 	return w
 }
 
-// find returns a key's slot in the index, and the location of its last write if it has one.
-func (r *recentWrites) find(key []byte) (slot uint64, l location, found bool) {
-	for slot = maphash.Bytes(hashSeed, key); ; slot++ {
-		if l, found = r.index[slot]; !found || bytes.Equal(r.at(l).key, key) {
-			return slot, l, found
-		}
-	}
+// find returns a key's slot in the index, which is free if the key has no write.
+func (r *recentWrites) find(key []byte, hash keyHash) *slot {
+	return r.index.find(hash, func(l location) bool { return bytes.Equal(r.at(l).key, key) })
 }
 
 // get returns the value of a key's last write. A deleted key is found, with a nil value.
-func (r *recentWrites) get(key []byte) (value []byte, found bool) {
-	_, l, found := r.find(key)
-	if !found {
+func (r *recentWrites) get(key []byte, hash keyHash) (value []byte, found bool) {
+	s := r.find(key, hash)
+	if s.hash == 0 {
 		return nil, false
 	}
-	return r.at(l).value, true
+	return r.at(s.location).value, true
 }
 
 func (r *recentWrites) put(w write) {
 	l := r.appendEntry(w)
-	slot, former, found := r.find(w.key)
-	if found && w.value == nil {
-		r.deleted += int64(len(r.at(former).value))
+	hash := hashOf(w.key)
+	if s := r.find(w.key, hash); s.hash == 0 {
+		r.index.add(s, hash, l)
+	} else {
+		if w.value == nil {
+			r.deleted += int64(len(r.at(s.location).value))
+		}
+		r.entryAt(s.location)[isReplacedAt] = 1
+		s.location = l
 	}
-	r.index[slot] = l
 	r.size += indexBytes
 
 	list := r.undrained[firstByte(w.key)]
@@ -111,6 +112,7 @@ func (r *recentWrites) appendEntry(w write) location {
 	l := location{chunk: uint32(last), offset: uint32(len(chunk))}
 	chunk = binary.LittleEndian.AppendUint32(chunk, uint32(len(w.key)))
 	chunk = binary.LittleEndian.AppendUint32(chunk, uint32(lengthPlusOne))
+	chunk = append(chunk, 0)
 	chunk = append(chunk, w.key...)
 	r.chunks[last] = append(chunk, w.value...)
 	return l
@@ -133,10 +135,9 @@ func (r *recentWrites) drain(from, to byte, visit func(write)) {
 		}
 		entries := make([]sortEntry, 0, len(*list))
 		for _, l := range *list {
-			key := r.at(l).key
-			if _, last, _ := r.find(key); last == l {
+			if r.entryAt(l)[isReplacedAt] == 0 {
 				var start [9]byte
-				copy(start[:], key)
+				copy(start[:], r.at(l).key)
 				entries = append(entries, sortEntry{abbreviatedKey: binary.BigEndian.Uint64(start[1:]), location: l})
 			}
 		}
