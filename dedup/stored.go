@@ -35,7 +35,10 @@ func appendSubjectKey(key []byte, id SubjectID) []byte {
 func endOfSubjects() []byte { return []byte{receiptsPrefix[0] + 1} }
 
 // extraKey sorts between its subject's key and the overflow keys.
-func extraKey(id SubjectID) []byte { return append(subjectKey(id), 0) }
+func extraKey(id SubjectID) []byte {
+	key := appendSubjectKey(make([]byte, 0, extraKeyLen), id)
+	return append(key, 0)
+}
 
 // overflowKey sorts after its subject's key, and before the next subject's.
 func overflowKey(id SubjectID, t tag) []byte { return append(subjectKey(id), t[:]...) }

@@ -267,7 +267,7 @@ func (t *task) applyRefused(in *incoming, c *call, found dedup.Judgement, reason
 	if err := c.noteIfShared(in); err != nil {
 		return noVerdict, err
 	}
-	effects := c.Accept(t.calls.rules, t.clock.now, in.Event, in.ReorderWait())
+	effects := c.Accept(nil, t.calls.rules, t.clock.now, in.Event, in.ReorderWait())
 	if err := t.emit(c, effects); err != nil {
 		return noVerdict, err
 	}

@@ -45,6 +45,8 @@ type calls struct {
 	arena  wire.Arena
 	// lastScope is that of the call that was loaded last. The next one usually has the same.
 	lastScope event.Scope
+	// current is the task's current record, whose call is usually the one that is being loaded.
+	current *incoming
 }
 
 // unusedCalls has empty calls, whose life has ended with their batch.
@@ -169,7 +171,7 @@ func (cs *calls) load(id event.SubjectID, now time.Time) (*call, error) {
 		return nil, err
 	}
 	cs.lastScope = cmp.Or(c.scope, cs.lastScope)
-	if c.Call, err = lifecycle.Load(progress, c.stored.Pending, c.scope); err != nil {
+	if c.Call, err = lifecycle.Load(progress, c.stored.Pending, c.scope, cs.current.CallSID); err != nil {
 		return nil, err
 	}
 	return c, nil

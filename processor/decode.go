@@ -52,6 +52,9 @@ type incoming struct {
 	// a former mapping, and that under that mapping the two agree.
 	completesFormerEnd bool
 
+	// roomForEffect spares the usual record an allocation.
+	roomForEffect [1]event.Effect
+
 	// The rest is what came of the record.
 	verdict event.Verdict
 	// attempts counts the copies of its key so far.

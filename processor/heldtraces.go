@@ -66,7 +66,7 @@ func (cs *calls) loadHeldEvents(id event.SubjectID) (lifecycle.Call, error) {
 	if err != nil {
 		return lifecycle.Call{}, err
 	}
-	return lifecycle.Load(nil, stored.Pending, event.Scope{})
+	return lifecycle.Load(nil, stored.Pending, event.Scope{}, "")
 }
 
 // keep stores a held event's context, unless an earlier copy of the event has given it one.

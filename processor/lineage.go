@@ -95,7 +95,8 @@ func (c *call) updateExtra(change func(*callExtra)) error {
 }
 
 func (c *call) saveExtra(extra callExtra) {
-	w := wire.NewWriter(callExtraVersion)
+	w := c.arena.Scratch()
+	w.Byte(callExtraVersion)
 	w.Text(extra.lineage.Parent)
 	w.Text(extra.lineage.Root)
 	w.Bool(extra.isShared)
@@ -105,5 +106,5 @@ func (c *call) saveExtra(extra callExtra) {
 	if extra.copyLogs != "" {
 		w.Text(extra.copyLogs)
 	}
-	c.receipts.SetExtra(w)
+	c.receipts.SetExtra(c.arena.Keep(w))
 }

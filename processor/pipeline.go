@@ -112,7 +112,7 @@ func (t *task) process(in *incoming) (event.Verdict, error) {
 	if err := c.noteIfShared(in); err != nil {
 		return noVerdict, err
 	}
-	effects := c.Accept(t.calls.rules, now, in.Event, in.ReorderWait())
+	effects := c.Accept(in.roomForEffect[:0], t.calls.rules, now, in.Event, in.ReorderWait())
 
 	// 4. Emit: add the effects to the outbox, in the batch's transaction.
 	if err := t.emit(c, effects); err != nil {

@@ -120,9 +120,10 @@ func (s *shared) openTask(keyer *event.Keyer, partition int32, tx transaction, w
 			Timeout:      s.cfg.Calls.Timeout,
 			MaxHeldBytes: s.cluster.MaxPayloadBytes() - openCallOverhead,
 		},
-		emit:   t.emitDue,
-		loaded: map[event.SubjectID]*call{},
-		byHash: map[event.CallHash]*call{},
+		emit:    t.emitDue,
+		current: &t.current,
+		loaded:  map[event.SubjectID]*call{},
+		byHash:  map[event.CallHash]*call{},
 	}
 	if t.heldTraces, err = openHeldTraces(t.calls); err != nil {
 		return nil, err

@@ -61,6 +61,6 @@ func HeldIn(key, value []byte) (subject event.SubjectID, held []event.Key, isOpe
 	if err != nil {
 		return subject, nil, true, err
 	}
-	c, err := lifecycle.Load(nil, open.Pending, event.Scope{})
+	c, err := lifecycle.Load(nil, open.Pending, event.Scope{}, "")
 	return subject, c.HeldKeys(), true, err
 }

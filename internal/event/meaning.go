@@ -24,34 +24,48 @@ type Fact struct {
 // may be personal data is replaced by a keyed hash. A field that the event lacks is left out.
 type Meaning []Fact
 
-// meaningFields lists the fields that make up the meaning of the event. Keys depend on these lists
-// and their order, so they must never change.
+// The fields that make up the meaning of each kind of event. Keys depend on these lists and their order, so
+// they must never change.
+var (
+	meaningOfCustom   = []Field{fieldProvider}
+	meaningOfEnd      = []Field{FieldOutcome, FieldDuration}
+	meaningOfQueue    = []Field{FieldQueue}
+	meaningOfAgent    = []Field{FieldAgentID}
+	meaningOfDTMF     = []Field{FieldDigits, FieldSpeech}
+	meaningOfTransfer = []Field{FieldTarget}
+	meaningOfMachine  = []Field{FieldAnsweredBy}
+	meaningOfRecord   = []Field{FieldRecordingID, FieldStatus, FieldDuration}
+	// A report has no fixed content, so all of the provider's fields count.
+	meaningOfReport  = []Field{FieldStatus, FieldSummary, fieldProvider}
+	meaningOfPayment = []Field{FieldAmount, FieldCurrency}
+)
+
+// meaningFields lists the fields that make up the meaning of the event. The caller must not change the list.
 func (e *Event) meaningFields() []Field {
 	if e.IsCustom() {
-		return []Field{fieldProvider}
+		return meaningOfCustom
 	}
 	switch e.Type {
 	case Ended:
-		return []Field{FieldOutcome, FieldDuration}
+		return meaningOfEnd
 	case Queued:
-		return []Field{FieldQueue}
+		return meaningOfQueue
 	case AgentConnected:
-		return []Field{FieldAgentID}
+		return meaningOfAgent
 	case DTMF:
-		return []Field{FieldDigits, FieldSpeech}
+		return meaningOfDTMF
 	case Transferred:
-		return []Field{FieldTarget}
+		return meaningOfTransfer
 	case MachineDetected:
-		return []Field{FieldAnsweredBy}
+		return meaningOfMachine
 	case Recorded:
-		return []Field{FieldRecordingID, FieldStatus, FieldDuration}
+		return meaningOfRecord
 	case Analyzed, Updated:
-		// These types have no fixed content, so all of the provider's fields count.
-		return []Field{FieldStatus, FieldSummary, fieldProvider}
+		return meaningOfReport
 	default:
 	}
 	if strings.HasPrefix(string(e.Type), StripePrefix) {
-		return []Field{FieldAmount, FieldCurrency}
+		return meaningOfPayment
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package event
 
 import (
-	"bytes"
 	"fmt"
 	"net/url"
 	"strings"
@@ -63,15 +62,6 @@ func (s Scope) appendTo(b []byte) []byte {
 		b = append(b, '/')
 	}
 	return append(b, url.PathEscape(s.Environment)...)
-}
-
-// IsWrittenAs reports whether the text is the scope's [Scope.String], and [ParseScope] would accept
-// it. Unlike those two, it allocates nothing for a scope of usual length.
-func (s Scope) IsWrittenAs(text []byte) bool {
-	if s.Tenant == "" || s.Provider == "" || s.Account == "" || s.Environment == "" || len(text) > maxScopeBytes {
-		return false
-	}
-	return bytes.Equal(s.appendTo(make([]byte, 0, 128)), text)
 }
 
 // ParseScope is the inverse of [Scope.String].

@@ -20,6 +20,8 @@ type Entry struct {
 	// old is nil if the correction does not know.
 	formerScope event.Scope
 	old         *Revision
+	// onlyRevision is the memory of line.Revisions.
+	onlyRevision [1]Revision
 }
 
 // takes reports whether the ledger has a use for the effects about a type of event.
@@ -35,9 +37,26 @@ func NewEntry(effect *event.Effect) *Entry {
 	}
 	values := &e.Data.Values
 	direction := values[event.FieldDirection]
-	revision := Revision{Outcome: strings.Clone(values[event.FieldOutcome]), Duration: strings.Clone(values[event.FieldDuration])}
-	customer := Customer{Scope: e.Scope.Clone(), Labels: string(e.Data.Labels)}
-	entry := &Entry{effectType: effect.Type(), formerScope: customer.Scope}
+	entry := &Entry{effectType: effect.Type()}
+	revision := &entry.onlyRevision[0]
+	revision.Outcome = values[event.FieldOutcome]
+	revision.Duration = values[event.FieldDuration]
+	entry.line = Line{
+		CallSID:   e.CallSID,
+		Customer:  Customer{Scope: e.Scope, Labels: string(e.Data.Labels)},
+		Time:      toMillisecond(e.When()),
+		Direction: direction[:min(len(direction), maxDirectionBytes)],
+		Parent:    values[event.FieldParentCallSID],
+		Root:      values[event.FieldRootCallSID],
+		Revisions: entry.onlyRevision[:],
+	}
+	line := &entry.line
+	scope := &line.Scope
+	cloneTogether(
+		&line.CallSID, &line.Direction, &line.Parent, &line.Root, &revision.Outcome, &revision.Duration,
+		&scope.Tenant, &scope.Provider, &scope.Account, &scope.Environment,
+	)
+	entry.formerScope = line.Scope
 	if c := effect.Correction; c != nil {
 		revision.Kind = Corrected
 		if former, err := event.ParseScope(c.FormerScope); err == nil {
@@ -47,16 +66,21 @@ func NewEntry(effect *event.Effect) *Entry {
 			entry.old = &Revision{Kind: Uncounted, Outcome: c.Old.Get(event.FieldOutcome), Duration: c.Old.Get(event.FieldDuration)}
 		}
 	}
-	entry.line = Line{
-		CallSID:   strings.Clone(e.CallSID),
-		Customer:  customer,
-		Time:      toMillisecond(e.When()),
-		Direction: strings.Clone(direction[:min(len(direction), maxDirectionBytes)]),
-		Parent:    strings.Clone(values[event.FieldParentCallSID]),
-		Root:      strings.Clone(values[event.FieldRootCallSID]),
-		Revisions: []Revision{revision},
-	}
 	return entry
+}
+
+// cloneTogether is [strings.Clone] for several strings, with one allocation.
+func cloneTogether(texts ...*string) {
+	joined := make([]byte, 0, 256)
+	for _, text := range texts {
+		joined = append(joined, *text...)
+	}
+	rest := string(joined)
+	for _, text := range texts {
+		length := len(*text)
+		*text = rest[:length]
+		rest = rest[length:]
+	}
 }
 
 // Place gives an entry the offset and the time of its effect's record in the outbox.

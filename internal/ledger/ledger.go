@@ -125,7 +125,7 @@ func (l *Ledger) Flush() error {
 // writeEnds writes a line for each pending end.
 func (l *Ledger) writeEnds() {
 	type draft struct {
-		lines []Line
+		lines []*Line
 		size  int
 	}
 	byMinute := map[minute]*draft{}
@@ -142,11 +142,15 @@ func (l *Ledger) writeEnds() {
 			byMinute[m] = d
 			drafts = append(drafts, d)
 		}
-		d.lines = append(d.lines, *line)
+		d.lines = append(d.lines, line)
 		d.size += line.size()
 	}
 	for _, d := range drafts {
-		l.addPage(d.lines)
+		lines := make([]Line, len(d.lines))
+		for i, line := range d.lines {
+			lines[i] = *line
+		}
+		l.addPage(lines)
 	}
 }
 

@@ -52,7 +52,8 @@ func (l *Line) size() int {
 
 func (p *page) encode() []byte {
 	byTime := func(a, b Line) int { return a.Time.Compare(b.Time) }
-	w := wire.NewWriter(formatVersion)
+	const usualLineBytes = 80
+	w := slices.Grow(wire.NewWriter(formatVersion), usualLineBytes*len(p.lines))
 	w.Time(slices.MinFunc(p.lines, byTime).Time)
 	w.Time(slices.MaxFunc(p.lines, byTime).Time)
 	w.Uint(uint64(len(p.lines)))

@@ -86,9 +86,9 @@ type heldEvent struct {
 }
 
 // Accept takes an event that has not been seen before. It may be held for up to
-// reorderWait, in case an earlier one is on its way. Accept returns the effects
+// reorderWait, in case an earlier one is on its way. Accept appends the effects
 // of the events that can be released now.
-func (c *Call) Accept(rules Rules, now time.Time, e *event.Event, reorderWait time.Duration) []event.Effect {
+func (c *Call) Accept(effects []event.Effect, rules Rules, now time.Time, e *event.Event, reorderWait time.Duration) []event.Effect {
 	c.pending.scope = e.Scope
 	c.pending.callSID = e.CallSID
 	c.pending.labels = e.Data.Labels
@@ -103,8 +103,11 @@ func (c *Call) Accept(rules Rules, now time.Time, e *event.Event, reorderWait ti
 		reorderWait = max(reorderWait, rules.EndWait)
 	}
 	held := heldEvent{event: e, arrived: now, due: now.Add(reorderWait)}
+	if len(c.pending.held) == 0 && !now.Before(c.releaseAt(rules, []heldEvent{held})) {
+		return append(effects, c.releaseOne(e)) // Most events come in their turn, and are never held.
+	}
 	c.pending.held = slices.Insert(c.pending.held, c.placeFor(e), held)
-	return c.release(rules, now)
+	return append(effects, c.release(rules, now)...)
 }
 
 // placeFor returns an event's index among the held ones. It searches from the
@@ -243,7 +246,7 @@ func (c *Call) Identity() (scope event.Scope, callSID string) {
 // call is not open, and its [Call.AppendPending] need not be stored.
 func (c *Call) Due(rules Rules) (due time.Time, open bool) {
 	if len(c.pending.held) > 0 {
-		return c.nextReleaseAt(rules), true
+		return c.releaseAt(rules, c.pending.held), true
 	}
 	// A call that has had only a recording or the like was never seen under way, so it can't time out.
 	if c.progress.phase == phaseUnknown || c.progress.finished() {
@@ -280,26 +283,31 @@ func (c *Call) indexOf(key event.Key) int {
 // release turns held events into effects, in order, until the first one must wait.
 func (c *Call) release(rules Rules, now time.Time) []event.Effect {
 	var effects []event.Effect
-	for len(c.pending.held) > 0 && (!now.Before(c.nextReleaseAt(rules)) || c.holdsTooMuch(rules)) {
+	for len(c.pending.held) > 0 && (!now.Before(c.releaseAt(rules, c.pending.held)) || c.holdsTooMuch(rules)) {
 		e := c.pending.held[0].event
 		c.pending.held = slices.Delete(c.pending.held, 0, 1)
-		effect := c.nextEffect(e)
-		effect.Late = c.progress.isLate(e)
-		c.progress.apply(e)
-		effects = append(effects, effect)
+		effects = append(effects, c.releaseOne(e))
 	}
 	return effects
 }
 
-// nextReleaseAt returns when the first held event may be released. That is at once
+// releaseOne gives an event its effect, and moves the call on.
+func (c *Call) releaseOne(e *event.Event) event.Effect {
+	effect := c.nextEffect(e)
+	effect.Late = c.progress.isLate(e)
+	c.progress.apply(e)
+	return effect
+}
+
+// releaseAt returns when the first of the held events may be released. That is at once
 // if it is next in sequence. Otherwise it is when any held event's wait is over,
 // since no event can be released before the first. An end that is provisional, or
 // lacks its duration, also waits for whatever completes it.
-func (c *Call) nextReleaseAt(rules Rules) time.Time {
-	first := c.pending.held[0]
+func (c *Call) releaseAt(rules Rules, held []heldEvent) time.Time {
+	first := held[0]
 	at := first.arrived
 	if first.event.Sequence != c.progress.nextSequence {
-		at = slices.MinFunc(c.pending.held, func(a, b heldEvent) int { return a.due.Compare(b.due) }).due
+		at = slices.MinFunc(held, func(a, b heldEvent) int { return a.due.Compare(b.due) }).due
 	}
 	endWaitOver := first.arrived.Add(rules.EndWait)
 	// That an end is provisional is not stored, but it shows in how long the end was given to wait.

@@ -42,7 +42,7 @@ func deliver(t *rapid.T, events []*event.Event, maxGap time.Duration) []event.Ef
 	for _, e := range rapid.Permutation(events).Draw(t, "arrival") {
 		now = now.Add(time.Duration(rapid.Int64Range(0, maxGap.Milliseconds()).Draw(t, "gap")) * time.Millisecond)
 		effects = append(effects, c.Advance(testRules, now)...)
-		effects = append(effects, c.Accept(testRules, now, e, reorderWait)...)
+		effects = c.Accept(effects, testRules, now, e, reorderWait)
 		c = stored(t, &c)
 	}
 	effects = append(effects, c.Advance(testRules, now.Add(time.Minute))...)
@@ -82,7 +82,7 @@ func TestACallHoldsOnlySoMuch(t *testing.T) {
 	hold := func(sequence int64, speech string) []event.Effect {
 		e := &event.Event{Type: event.DTMF, Sequence: sequence}
 		e.Data.Values[event.FieldSpeech] = speech
-		return c.Accept(testRules, start, e, reorderWait)
+		return c.Accept(nil, testRules, start, e, reorderWait)
 	}
 	for i := range int64(maxHeldEvents) {
 		require.Empty(t, hold(10+2*i, ""))

@@ -51,7 +51,7 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 	case "accept":
 		e := s.parse(t, d)
 		s.accepted[e.Type] = e
-		effects = s.call.Accept(testRules, s.now, e, reorderWait)
+		effects = s.call.Accept(nil, testRules, s.now, e, reorderWait)
 	case "amend":
 		e := s.parse(t, d)
 		known := s.keyer.Meaning(s.accepted[e.Type])
@@ -84,7 +84,7 @@ func stored(t require.TestingT, c *Call) Call {
 	if _, open := c.Due(testRules); open {
 		pending = c.AppendPending(nil)
 	}
-	loaded, err := Load(c.AppendProgress(nil), pending, event.Scope{})
+	loaded, err := Load(c.AppendProgress(nil), pending, event.Scope{}, "")
 	require.NoError(t, err)
 	return loaded
 }

@@ -43,8 +43,8 @@ func (c *Call) AppendPending(w wire.Writer) []byte {
 }
 
 // Load is the inverse of [Call.AppendProgress] and [Call.AppendPending]. Either value may be nil. If the caller
-// knows the call's scope, the result shares its strings.
-func Load(storedProgress, storedPending []byte, scope event.Scope) (Call, error) {
+// knows the call's scope or its id, the result shares those strings.
+func Load(storedProgress, storedPending []byte, scope event.Scope, callSID string) (Call, error) {
 	var c Call
 	if storedProgress != nil {
 		r := wire.NewReader("a call's progress", progressVersion, storedProgress)
@@ -66,7 +66,7 @@ func Load(storedProgress, storedPending []byte, scope event.Scope) (Call, error)
 	r := wire.NewReader("an open call", pendingVersion, storedPending)
 	p := &c.pending
 	p.scope = event.ReadScopeLike(r, scope)
-	p.callSID = r.Text()
+	p.callSID = r.TextLike(callSID)
 	p.lineage.Parent = r.Text()
 	p.lineage.Root = r.Text()
 	p.labels = r.Bytes()

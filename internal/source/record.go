@@ -201,10 +201,8 @@ func (set *Set) Read(keyer *event.Keyer, record *kgo.Record) (a Arrival, parts [
 	if src == nil {
 		return set.readOfUnknownSource(record, receivedAt), nil
 	}
-	// The record's place in the log identifies an event that nothing else does.
-	position := func() string { return fmt.Sprintf("%d:%d", record.Partition, record.Offset) }
 	if stamp.provider == nil {
-		origin := &Origin{ReceivedAt: receivedAt, NewID: position, Attributes: stamp.attributes}
+		origin := &Origin{ReceivedAt: receivedAt, NewID: func() string { return positionOf(record) }, Attributes: stamp.attributes}
 		return set.readPlain(keyer, src, record, origin)
 	}
 
@@ -212,7 +210,7 @@ func (set *Set) Read(keyer *event.Keyer, record *kgo.Record) (a Arrival, parts [
 	a = src.decode(record.Value, receivedAt)
 	a.applyStamp(&stamp)
 	needsRealSource := src.isStandIn && a.dependsOnSettings() // before identify, which hides a lack of identity
-	a.identify(func() string { return cmp.Or(string(stamp.copyID), position()) })
+	a.identify(func() string { return cmp.Or(string(stamp.copyID), positionOf(record)) })
 	if stamp.claim != nil {
 		a.readClaim(keyer, stamp.claim, string(record.Key))
 	} else if needsRealSource {
@@ -220,6 +218,11 @@ func (set *Set) Read(keyer *event.Keyer, record *kgo.Record) (a Arrival, parts [
 	}
 	a.maskCredentials(keyer) // a gateway of an earlier release has left them in
 	return a, nil
+}
+
+// positionOf returns a record's place in the log, which identifies an event that nothing else does.
+func positionOf(record *kgo.Record) string {
+	return fmt.Sprintf("%d:%d", record.Partition, record.Offset)
 }
 
 // readOfUnknownSource returns the arrival for a record that no source can decode. Only the
@@ -295,7 +298,7 @@ func (a *Arrival) applyStamp(stamp *stamp) {
 		a.findScope(a.Body, "")
 		return
 	}
-	scope, err := a.parseScope(stamp.scope)
+	scope, err := a.Source.parseScope(stamp.scope)
 	if err != nil {
 		a.Scope = event.Scope{}
 		a.Refuse(fmt.Errorf("the header %s is wrong: %w", headerScope, err))
@@ -310,20 +313,23 @@ func (a *Arrival) applyStamp(stamp *stamp) {
 	a.setScope(scope, labels)
 }
 
-// parseScope reads a stamp's scope. That is nearly always the scope that the source's settings and
-// the body give, whose strings need no allocation.
-func (a *Arrival) parseScope(header []byte) (event.Scope, error) {
-	s := a.Source
-	usual := event.Scope{
-		Tenant:      cmp.Or(s.Accounts[a.Scope.Account].Tenant, s.Tenant),
-		Provider:    s.scopeProvider(),
-		Account:     a.Scope.Account,
-		Environment: cmp.Or(a.Scope.Environment, s.Environment),
+// stampedScope is a scope together with its text in a stamp.
+type stampedScope struct {
+	text  string
+	scope event.Scope
+}
+
+// parseScope reads a stamp's scope. That is usually the scope of the record before, whose strings are shared.
+func (s *Source) parseScope(header []byte) (event.Scope, error) {
+	if last := s.lastScope.Load(); last != nil && last.text == string(header) {
+		return last.scope, nil
 	}
-	if usual.IsWrittenAs(header) {
-		return usual, nil
+	text := string(header)
+	scope, err := event.ParseScope(text)
+	if err == nil {
+		s.lastScope.Store(&stampedScope{text: text, scope: scope})
 	}
-	return event.ParseScope(string(header))
+	return scope, err
 }
 
 func parseLabels(header []byte) ([]byte, error) {

@@ -15,13 +15,14 @@
 //
 // The gateway, the processor and the commands all decode through this package, so they derive the
 // same idempotency key from the same body. An Arrival holds nothing that its source redacts. The
-// package does no I/O and keeps no state.
+// package does no I/O, and no result depends on an earlier one.
 package source
 
 import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/ringonce/ringonce/config"
 	"github.com/ringonce/ringonce/internal/event"
@@ -72,6 +73,8 @@ type Source struct {
 	labels map[string]json.RawMessage
 	// secretPlaces says where the configuration has each secret.
 	secretPlaces map[string]SecretPlace
+	// lastScope is the scope that was last read from a stamp.
+	lastScope atomic.Pointer[stampedScope]
 }
 
 // newSource builds a source from settings that have been checked.

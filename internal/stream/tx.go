@@ -108,7 +108,7 @@ func (tx *Tx) Produce(record *kgo.Record) {
 func (tx *Tx) startBatch() batchMemory {
 	memory := tx.memory
 	tx.memory = batchMemory{}
-	tx.records = nil
+	tx.records = make([]*kgo.Record, 0, len(tx.records)) // The next batch is likely to be as large.
 	tx.bytes = 0
 	tx.isEnded = false
 	clear(tx.counted)

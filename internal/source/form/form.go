@@ -49,7 +49,7 @@ type field struct{ start, equals, end uint32 }
 func (f *Form) name(of field) string  { return f.text[of.start:of.equals] }
 func (f *Form) value(of field) string { return f.text[min(of.equals+1, of.end):of.end] }
 
-// usualFields is more fields than a real callback has. It must fit in a byte: see sortFew.
+// usualFields is more fields than a real callback has. A layout has a bit for each, in a uint64.
 const usualFields = 64
 
 // Parse replaces the form's fields with those of a body, and reports whether all its escapes were
@@ -200,7 +200,7 @@ func (f *Form) compare(a, b field) int {
 // named returns the fields with this name.
 func (f *Form) named(name string) []field {
 	if f.layout != nil {
-		if rank, ok := f.layout.ranks[name]; ok {
+		if rank := f.layout.rankOf(name); rank >= 0 {
 			return f.fields[rank : rank+1]
 		}
 		return nil

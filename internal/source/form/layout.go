@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"maps"
+	"math/bits"
 	"slices"
 )
 
@@ -24,9 +25,30 @@ const (
 type layout struct {
 	// prefixes has each name with its equals sign, in the order of the body.
 	prefixes []string
-	// members are sorted by name, and ranks has each name's index in them.
+	// members are sorted by name.
 	members []member
-	ranks   map[string]int
+	// buckets has, for each [bucketOf] a name, a bit for each member with such a name. A decoder asks for
+	// some twenty names of each body, which takes three times as long with a map.
+	buckets [nameBuckets]uint64
+}
+
+const nameBuckets = 128
+
+func bucketOf(name string) int {
+	if name == "" {
+		return 0
+	}
+	return (len(name)*17 + int(name[0])*5 + int(name[len(name)-1])) % nameBuckets
+}
+
+// rankOf returns the index of a name among the members, or -1.
+func (l *layout) rankOf(name string) int {
+	for ranks := l.buckets[bucketOf(name)]; ranks != 0; ranks &= ranks - 1 {
+		if rank := bits.TrailingZeros64(ranks); l.members[rank].name == name {
+			return rank
+		}
+	}
+	return -1
 }
 
 // member is one of a layout's fields, as a member of a JSON object.
@@ -40,7 +62,7 @@ type member struct {
 
 // layoutOf returns a body's layout, or nil if the body can't have one.
 func layoutOf(body []byte) *layout {
-	l := &layout{ranks: map[string]int{}}
+	l := new(layout)
 	places := map[string]int{}
 	for text := range bytes.SplitSeq(body, []byte("&")) {
 		name, _, hasValue := bytes.Cut(text, []byte("="))
@@ -53,7 +75,7 @@ func layoutOf(body []byte) *layout {
 	}
 	for rank, name := range slices.Sorted(maps.Keys(places)) {
 		l.members = append(l.members, member{name: name, opening: `,"` + name + `":"`, place: places[name]})
-		l.ranks[name] = rank
+		l.buckets[bucketOf(name)] |= 1 << rank
 	}
 	return l
 }
