@@ -25,7 +25,7 @@ long) size=(-timeout 3h -campaign.deliveries=1000000 -campaign.faults=200 -campa
 *) usage ;;
 esac
 
-# The campaign begins on the last release, and upgrades it under load.
+# The campaign begins on the last release, and upgrades it under load. The other tests that need that release follow it.
 last_release=c31db94
 release_dir=$(mktemp -d)
 trap 'rm -rf "$release_dir"' EXIT
@@ -46,7 +46,7 @@ trap 'scripts/kafka.sh stop; rm -rf "$release_dir"' EXIT
 scripts/kafka.sh start 3
 brokers=$(scripts/kafka.sh env)
 eval "$brokers"
-if ! go test ./test -count=1 -v -run '^TestCampaign$' "${size[@]}" "${@:2}"; then
+if ! go test ./test -count=1 -v -run '^TestCampaign$|OfTheLastRelease' "${size[@]}" "${@:2}"; then
 	kept=$(mktemp -d)
 	cp -R "$KAFKA_DATA/." "$kept" || true # a running broker may delete a file meanwhile
 	echo "the brokers' data is kept in $kept" >&2

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,12 +16,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-var newFixture = flag.String("write-fixture", "", "write testdata/formats/NAME.tar.gz with what this build stores")
+var newFixture = flag.String("write-fixture", "", "write the fixtures NAME.tar.gz under testdata/formats, with what this build stores")
 
 const (
-	forAges = "36500d"
+	formatsDir = "testdata/formats"
+	forAges    = "36500d"
 	// answersFile has what the API said of a fixture when it was written, by path.
 	answersFile = "answers.json"
 )
@@ -97,6 +100,25 @@ func (a *archive) fill() {
 	p.do("rewind", "--to", "1s", "--yes")
 	p.awaitDelivered("billed", "billing")
 	paths = append(paths, "/v1/calls/billed", "/v1/calls/rejected", "/v1/calls/held", "/v1/calls/long")
+	a.writeAnswers(p, paths...)
+	for changelog, firsts := range map[string]string{"processor-changelog": "\x00BLTcimorw", "relay-changelog": "\x00LTabcdfnoqstxyz"} {
+		assert.ElementsMatch(a.t, []byte(firsts), []byte(a.keysOf(changelog)), "a fixture has each key of docs/reference/formats.md but those of the fixture of additions")
+	}
+	p.stop()
+}
+
+// requireKeys checks that a changelog has a key with each of the prefixes.
+func (a *archive) requireKeys(changelog string, prefixes ...string) {
+	a.t.Helper()
+	records := a.read(changelog)
+	for _, prefix := range prefixes {
+		hasPrefix := func(r *kgo.Record) bool { return strings.HasPrefix(string(r.Key), prefix) }
+		assert.True(a.t, slices.ContainsFunc(records, hasPrefix), "%s has no key that starts with %q", changelog, prefix)
+	}
+}
+
+// writeAnswers stores what the API says at the paths.
+func (a *archive) writeAnswers(p *process, paths ...string) {
 	answers := map[string]json.RawMessage{}
 	for _, path := range paths {
 		answers[path] = getJSON[json.RawMessage](p, path)
@@ -105,30 +127,75 @@ func (a *archive) fill() {
 	require.NoError(a.t, err)
 	require.NoError(a.t, os.WriteFile(filepath.Join(a.dir, answersFile), text, 0o600))
 	p.do("usage") // The ledger is written before it answers.
-	for changelog, firsts := range map[string]string{"processor-changelog": "\x00BLTcimorw", "relay-changelog": "\x00LTabcdfnoqstxyz"} {
-		assert.ElementsMatch(a.t, []byte(firsts), []byte(a.keysOf(changelog)), "a fixture has each key of docs/reference/formats.md but those that only a lookup or a restore writes")
-	}
-	p.stop()
 }
 
-func TestWriteAFixture(t *testing.T) {
+// requireAnswers checks that the API says what it said when the fixture was written, and returns that by path.
+func (a *archive) requireAnswers(p *process) map[string]gjson.Result {
+	a.t.Helper()
+	text, err := os.ReadFile(filepath.Join(a.dir, answersFile))
+	require.NoError(a.t, err)
+	answers := gjson.ParseBytes(text).Map()
+	for path, then := range answers {
+		requireWithin(a.t, path, then, gjson.Parse(p.callAPI(viewerToken, http.MethodGet, path, "").body))
+	}
+	return answers
+}
+
+// newFixturePath returns where to write a fixture. It skips the test unless one is asked for.
+func newFixturePath(t *testing.T, dir string) string {
+	t.Helper()
 	if *newFixture == "" {
 		t.Skip("only with -write-fixture")
 	}
-	path := filepath.Join("testdata", "formats", *newFixture+".tar.gz")
+	path := filepath.Join(dir, *newFixture+".tar.gz")
 	require.NoFileExists(t, path, "a fixture is never written again")
+	return path
+}
+
+func (a *archive) pack(path string) {
+	a.t.Helper()
+	require.False(a.t, a.t.Failed(), "no fixture is written")
+	require.NoError(a.t, os.MkdirAll(filepath.Dir(path), 0o750))
+	require.NoError(a.t, exec.Command("tar", "-czf", path, "--numeric-owner", "-C", a.dir, ".").Run())
+}
+
+func (a *archive) unpack(fixture string, keepsDisks bool) {
+	a.t.Helper()
+	require.NoError(a.t, exec.Command("tar", "-xzf", fixture, "--no-same-owner", "-C", a.dir).Run())
+	if !keepsDisks {
+		require.NoError(a.t, exec.Command("rm", "-r", filepath.Join(a.dir, "processor"), filepath.Join(a.dir, "relay")).Run())
+	}
+}
+
+// eachFixture runs a test twice for each fixture in a directory: with its local disks, and without.
+func eachFixture(t *testing.T, dir string, test func(t *testing.T, fixture string, keepsDisks bool)) {
+	t.Helper()
+	fixtures, err := filepath.Glob(dir + "/*.tar.gz")
+	require.NoError(t, err)
+	require.NotEmpty(t, fixtures)
+	for _, fixture := range fixtures {
+		for _, keepsDisks := range []bool{true, false} {
+			t.Run(fmt.Sprint(filepath.Base(fixture), ", with its disks: ", keepsDisks), func(t *testing.T) {
+				t.Parallel()
+				test(t, fixture, keepsDisks)
+			})
+		}
+	}
+}
+
+func TestWriteAFixture(t *testing.T) {
+	path := newFixturePath(t, formatsDir)
 	a := newArchive(t)
 	a.forget()
 	a.fill()
 	alone := a.run("gateway")
 	alone.sendNative(nativeEnd("spooled", 9))
 	alone.stop()
-	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o750))
-	require.NoError(t, exec.Command("tar", "-czf", path, "--numeric-owner", "-C", a.dir, ".").Run())
+	a.pack(path)
 }
 
 // requireWithin allows a later release to add fields.
-func requireWithin(t *testing.T, where string, then, now gjson.Result) {
+func requireWithin(t testing.TB, where string, then, now gjson.Result) {
 	t.Helper()
 	switch {
 	case then.IsArray():
@@ -147,34 +214,25 @@ func requireWithin(t *testing.T, where string, then, now gjson.Result) {
 
 func TestWhatEachReleaseStoredOpensWholeAndWorksOn(t *testing.T) {
 	t.Parallel()
-	fixtures, err := filepath.Glob("testdata/formats/*.tar.gz")
-	require.NoError(t, err)
-	require.NotEmpty(t, fixtures)
-	for _, fixture := range fixtures {
-		for _, keepsDisks := range []bool{true, false} {
-			t.Run(fmt.Sprint(filepath.Base(fixture), ", with its disks: ", keepsDisks), func(t *testing.T) {
-				t.Parallel()
-				a := newArchive(t)
-				require.NoError(t, exec.Command("tar", "-xzf", fixture, "--no-same-owner", "-C", a.dir).Run())
-				if !keepsDisks {
-					require.NoError(t, exec.Command("rm", "-r", filepath.Join(a.dir, "processor"), filepath.Join(a.dir, "relay")).Run())
-				}
-				p := a.dev()
-				assert.Equal(t, keepsDisks, p.metric("ringonce_restored_records_total") == 0)
-				answers := gjson.Parse(readFile(t, filepath.Join(a.dir, answersFile)))
-				for path, then := range answers.Map() {
-					requireWithin(t, path, then, gjson.Parse(p.callAPI(viewerToken, http.MethodGet, path, "").body))
-				}
-				a.workOn(t, p, answers.Map()["/v1/calls/billed"])
-			})
-		}
-	}
+	eachFixture(t, formatsDir, func(t *testing.T, fixture string, keepsDisks bool) {
+		t.Helper()
+		a := newArchive(t)
+		a.unpack(fixture, keepsDisks)
+		p := a.dev()
+		assert.Equal(t, keepsDisks, p.metric("ringonce_restored_records_total") == 0)
+		answers := a.requireAnswers(p)
+		a.workOn(t, p, answers["/v1/calls/billed"])
+	})
 }
 
 func (a *archive) workOn(t *testing.T, p *process, billed gjson.Result) {
 	t.Helper()
+	copies := `COPIES\n\S+ +call.ended +applied +bot\n\S+ +call.ended +conflict +bot\n`
+	if !billed.Get("calls.0.events.0.copies").Exists() { // The first release stored no list of copies.
+		copies = `COPIES\n\S+ +call.ended +applied +-\n\.\.\. .*1 more, not listed`
+	}
 	assert.Regexp(t, `(?s)is a call.ended of billed.\n\nCharged once at billing.*Not charged yet at crm: crm is paused.*in conflict.*`+
-		`COPIES\n\S+ +call.ended +applied +-\n\.\.\. .*1 more, not listed`, p.do("call", billed.Get("calls.0.effects.0.id").Str))
+		copies, p.do("call", billed.Get("calls.0.effects.0.id").Str))
 	assert.Equal(t, billed.Get("calls.0.events.0.key").Str, p.postNative(nativeEnd("billed", 42)).receipt)
 	p.sendNative(nativeEvent("long", "call.dtmf", 39), nativeEvent("held", "call.ringing", 0))
 	assert.Equal(t, []string{"200 succeeded bk_3", "200 canceled bk_2"}, []string{p.agent("book").start("booked", dinner).brief(), p.agent("book").start("canceled", dinner).brief()})

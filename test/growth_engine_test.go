@@ -64,12 +64,9 @@ func TestRunningProcessesShareOutNewPartitionsAndInterruptNoOther(t *testing.T) 
 
 // The process of the last release is paused during the growth, so that the command does not see it.
 func TestAProcessOfTheLastReleaseThatComesBackAfterAGrowthHandlesNothing(t *testing.T) {
-	if *campaignFrom == "" {
-		t.Skip("only with -campaign.from")
-	}
 	billing := newEndpoint(t, true)
 	in := newInstallation(t, billing.as("billing"))
-	older := launchBinary(t, *campaignFrom, environment(), "run", "--roles", "processor,relay", "--config", in.configFile()).awaitReady()
+	older := in.runLastRelease("processor,relay")
 	newer := in.run("processor,relay")
 	roles := []string{"processor", "relay"}
 	for _, role := range roles {
