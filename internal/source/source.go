@@ -74,7 +74,7 @@ type Source struct {
 	// secretPlaces says where the configuration has each secret.
 	secretPlaces map[string]SecretPlace
 	// lastScope is the scope that was last read from a stamp.
-	lastScope atomic.Pointer[stampedScope]
+	lastScope *atomic.Pointer[stampedScope]
 }
 
 // newSource builds a source from settings that have been checked.
@@ -90,6 +90,7 @@ func newSource(name string, settings config.Source, cfg *config.Config) *Source 
 		maxPayload:    kafka.MaxPayloadBytes(cfg),
 		labels:        map[string]json.RawMessage{},
 		secretPlaces:  map[string]SecretPlace{},
+		lastScope:     new(atomic.Pointer[stampedScope]),
 	}
 	s.forms, _ = s.provider.(provider.FormReader)
 	var hints provider.RedactionHints
