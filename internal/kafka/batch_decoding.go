@@ -195,8 +195,12 @@ func (d *batchDecoder) recycle() {
 	const maxWaste = 4
 	for _, batch := range d.lent {
 		if cap(batch.decompressed) > maxWaste*len(batch.decompressed) {
-			continue // One batch that was compressed very well must not make all of its class as large.
+			batch.decompressed = nil // One batch that was compressed very well must not make all of its class as large.
 		}
+		// The records of a batch that was not compressed point into a whole response, and would keep it alive.
+		clear(batch.records)
+		clear(batch.headers)
+		batch.decompressed = batch.decompressed[:0]
 		batch.records = batch.records[:0]
 		batch.headers = batch.headers[:0]
 		unusedBatches[batch.sizeClass].Put(batch)

@@ -72,11 +72,19 @@ func newDecodingFetcher(batch []byte, from int64, decoder *batchDecoder) *fetche
 	return f
 }
 
+func requireKeepsNothingAlive(t *rapid.T, recycled *decodedBatch) {
+	for _, record := range recycled.records[:cap(recycled.records)] {
+		require.Zero(t, record)
+	}
+	for _, header := range recycled.headers[:cap(recycled.headers)] {
+		require.Zero(t, header)
+	}
+}
+
 func TestTheBatchDecoderGivesWhatFranzGoGivesOrLeavesTheBatchToIt(t *testing.T) {
 	decoder := newBatchDecoder(testTopic, 3, true)
 	decoded, left := 0, 0
 	seeded.Check(t, func(t *rapid.T) {
-		defer decoder.recycle()
 		var got, want []*kgo.Record
 		for first := int64(5); first < 30; {
 			batch, next := drawBatch(t, first)
@@ -103,6 +111,12 @@ func TestTheBatchDecoderGivesWhatFranzGoGivesOrLeavesTheBatchToIt(t *testing.T) 
 			decoded++
 		}
 		require.Equal(t, want, got) // at the end, to show that a batch leaves the earlier ones alone
+
+		lent := decoder.lent
+		decoder.recycle()
+		for _, batch := range lent {
+			requireKeepsNothingAlive(t, batch)
+		}
 	})
 	assert.Greater(t, decoded, 3*left)
 	assert.Positive(t, left)
