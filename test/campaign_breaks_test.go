@@ -36,7 +36,7 @@ var breaks = map[string]edit{
 	"no-spooling":  {"../ingest/spooler.go", "spoolErr := s.spool.Append(records)", "var spoolErr error"},
 	"no-reload":    {"relay/reload.go", "r.member.Reopen()", ""},
 	"new-keys":     {"event/key.go", "identityVersion, kind)", "identityVersion+1, kind)"},
-	"no-evidence":  {"stream/failover/detector.go", "p := d.peers[id]\n\tif p == nil ||", "p := d.peers[id]\n\tif p != nil {\n\t\treturn true\n\t}\n\tif p == nil ||"},
+	"no-evidence":  {"stream/peers.go", "w.detector.IsDeadIfRefused(process, time.Now())", "true"},
 	"moved-operations": {
 		"relay/operation_lifecycle.go",
 		"if op != nil {\n\t\treturn t.applyRequest(op, &asked)",
