@@ -3,8 +3,9 @@ package dedup
 import (
 	"bytes"
 	"fmt"
-	"sync"
 	"time"
+
+	"github.com/ringonce/ringonce/internal/base/slab"
 )
 
 const (
@@ -29,17 +30,11 @@ type Subject struct {
 	extra []byte
 	// changed says that the next flush must write the subject.
 	changed bool
+	// usualRoom is the memory of inline, unless the subject has more receipts than a usual call.
+	usualRoom [4]receipt
 }
 
-// unusedSubjects has empty subjects, whose life has ended with a flush.
-var unusedSubjects = sync.Pool{New: func() any { return new(Subject) }}
-
-// release empties the subject, and keeps its room for receipts for the next one.
-func (s *Subject) release() {
-	clear(s.inline)
-	*s = Subject{inline: s.inline[:0]}
-	unusedSubjects.Put(s)
-}
+var unusedSubjects slab.Pool[Subject]
 
 // head is the start of a subject's stored value. It is all that the sweep needs to read.
 type head struct {

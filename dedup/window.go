@@ -19,6 +19,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ringonce/ringonce/internal/base/slab"
 	"github.com/ringonce/ringonce/internal/base/wire"
 	"github.com/ringonce/ringonce/internal/event"
 )
@@ -53,7 +54,9 @@ type Window struct {
 	store  Store
 	length time.Duration
 
-	subjects map[SubjectID]*Subject // those read since the last flush
+	// batch has the subjects that were read since the last flush, and subjects has them by their ids.
+	batch    slab.Slab[Subject]
+	subjects map[SubjectID]*Subject
 	summary  summary
 	// stored is the summary as the store has it.
 	stored summary
@@ -119,7 +122,8 @@ func (w *Window) Subject(id SubjectID, now time.Time) (*Subject, error) {
 
 // load reads a subject from the store. It returns an empty one for an id that the store lacks.
 func (w *Window) load(id SubjectID) (*Subject, error) {
-	s := unusedSubjects.Get().(*Subject)
+	s := w.batch.New(&unusedSubjects)
+	s.inline = s.usualRoom[:0]
 	s.window = w
 	s.id = id
 	value, err := w.store.Get(w.arena.Keep(appendSubjectKey(w.arena.Scratch(), id)))
@@ -176,12 +180,12 @@ func (w *Window) scanOverflow(id SubjectID, h head, visit func(key, value []byte
 
 // Flush writes every change to the store, each subject once.
 func (w *Window) Flush() {
-	for _, s := range w.subjects {
+	for s := range w.batch.All() {
 		if s.changed {
 			s.write()
 		}
-		s.release()
 	}
+	w.batch.Release(&unusedSubjects)
 	clear(w.subjects)
 	// Progress of the sweep alone is not worth a write: losing it only repeats some reading.
 	if w.summary.receipts == w.stored.receipts && w.summary.forgotten.Equal(w.stored.forgotten) {

@@ -45,6 +45,7 @@ type rule struct {
 var (
 	pure = patterns{
 		"./dedup",
+		"./internal/base/slab",
 		"./internal/base/timeutil",
 		"./internal/base/wire",
 		"./internal/books",

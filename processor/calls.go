@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/ringonce/ringonce/dedup"
+	"github.com/ringonce/ringonce/internal/base/slab"
 	"github.com/ringonce/ringonce/internal/base/wire"
 	"github.com/ringonce/ringonce/internal/callstate"
 	"github.com/ringonce/ringonce/internal/erasure"
@@ -37,7 +37,8 @@ type calls struct {
 	// overdue is nil in a dry run and in an offline task.
 	overdue *overdueCalls
 
-	// loaded has the calls of this batch.
+	// batch has the calls of this batch, and loaded has them by their ids.
+	batch  slab.Slab[call]
 	loaded map[event.SubjectID]*call
 	// byHash has, for each call id, the call that was loaded last. Its sibling leads to the others.
 	byHash map[event.CallHash]*call
@@ -49,8 +50,7 @@ type calls struct {
 	current *incoming
 }
 
-// unusedCalls has empty calls, whose life has ended with their batch.
-var unusedCalls = sync.Pool{New: func() any { return new(call) }}
+var unusedCalls slab.Pool[call]
 
 // call is one call in one scope: its state machine, and what the store has about it. It is valid
 // until the batch finishes.
@@ -156,7 +156,7 @@ func (cs *calls) load(id event.SubjectID, now time.Time) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := unusedCalls.Get().(*call)
+	c := cs.batch.New(&unusedCalls)
 	c.receipts = receipts
 	c.arena = &cs.arena
 	// Every open call is pinned, so the other calls are spared this read.
@@ -204,26 +204,24 @@ func (cs *calls) finish(now time.Time) (time.Time, error) {
 		}
 		size += len(c.stored.Pending)
 	}
-	for id, c := range cs.loaded {
+	for c := range cs.batch.All() {
 		// The clock may have moved since the batch last used this call.
 		if err := cs.advance(c, now); err != nil {
 			return time.Time{}, err
 		}
-		if err := cs.save(id, c, now); err != nil {
+		if err := cs.save(c, now); err != nil {
 			return time.Time{}, err
 		}
 	}
-	for _, c := range cs.loaded {
-		*c = call{}
-		unusedCalls.Put(c)
-	}
+	cs.batch.Release(&unusedCalls)
 	clear(cs.loaded)
 	clear(cs.byHash)
 	return cs.timers.next(), nil
 }
 
 // save puts a call's progress with its receipts, and writes or deletes its open-call record.
-func (cs *calls) save(id event.SubjectID, c *call, now time.Time) error {
+func (cs *calls) save(c *call, now time.Time) error {
+	id := c.receipts.ID()
 	due, isOpen := c.Due(cs.rules)
 	arena := &cs.arena
 	progress := arena.Keep(c.AppendProgress(arena.Scratch()))

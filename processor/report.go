@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +20,8 @@ type batchReport struct {
 	answers   []senderAnswer
 	spans     []tracing.Span
 	forwarded int
+	// callSIDs has the verdicts' call ids side by side, which is faster to read than each from its own body.
+	callSIDs strings.Builder
 }
 
 // unusedReports has empty reports that still have room for a batch's entries.
@@ -31,10 +34,16 @@ func (r *batchReport) reserve() {
 	r.effects = append(unused.effects, r.effects...)
 }
 
+func (r *batchReport) keepCallSID(callSID string) string {
+	start := r.callSIDs.Len()
+	r.callSIDs.WriteString(callSID)
+	return r.callSIDs.String()[start:]
+}
+
 // release empties the report, and leaves its room to any partition's next batch.
 func (r *batchReport) release() {
 	if r.verdicts != nil {
-		clear(r.verdicts) // An entry's strings keep its record's whole body alive.
+		clear(r.verdicts) // An entry's strings may keep its record's whole body alive.
 		clear(r.effects)
 		unusedReports.Put(&batchReport{verdicts: r.verdicts[:0], effects: r.effects[:0]})
 	}
@@ -81,7 +90,7 @@ func (t *task) reportVerdict(in *incoming, verdict event.Verdict) {
 		attempt:    in.attempts,
 		key:        in.key,
 		source:     in.Source.Name,
-		callSID:    in.CallSID,
+		callSID:    t.report.keepCallSID(in.CallSID),
 		offset:     in.record.Offset,
 		receivedAt: in.ReceivedAt,
 	}

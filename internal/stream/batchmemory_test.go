@@ -15,7 +15,7 @@ func TestABatchsRecordsStartEmptyAndShareNoMemory(t *testing.T) {
 	for range 3 {
 		var records []*kgo.Record
 		var wanted [][]byte
-		for i := range 3 * recordsPerBlock {
+		for i := range 500 {
 			record := memory.newRecord()
 			require.Zero(t, *record)
 			// Some values outgrow their buffers.

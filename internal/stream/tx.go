@@ -124,6 +124,9 @@ func (tx *Tx) feed(reader *kafka.Reader, records []*kgo.Record, next *int64, tak
 			reader.Unread(records[i:])
 			break
 		}
+		if i%prefetchedRecords == 0 {
+			prefetch(records[i:min(i+prefetchedRecords, len(records))])
+		}
 		if !record.Attrs.IsControl() {
 			if err := take(record); err != nil {
 				return fmt.Errorf("handle offset %d: %w", record.Offset, err)
