@@ -145,10 +145,7 @@ func TestTheFormatsThatEachReleaseAddedOpenWholeAndWorkOn(t *testing.T) {
 
 func TestTheBackupOfEachReleaseCanBeRestored(t *testing.T) {
 	t.Parallel()
-	fixtures, err := filepath.Glob(additionsDir + "/*.tar.gz")
-	require.NoError(t, err)
-	require.NotEmpty(t, fixtures)
-	for _, fixture := range fixtures {
+	for _, fixture := range fixturesIn(t, additionsDir) {
 		a := newLaterArchive(t)
 		a.unpack(fixture, false)
 		require.NoError(t, os.RemoveAll(filepath.Join(a.dir, "broker")))

@@ -167,13 +167,18 @@ func (a *archive) unpack(fixture string, keepsDisks bool) {
 	}
 }
 
-// eachFixture runs a test twice for each fixture in a directory: with its local disks, and without.
-func eachFixture(t *testing.T, dir string, test func(t *testing.T, fixture string, keepsDisks bool)) {
+func fixturesIn(t *testing.T, dir string) []string {
 	t.Helper()
 	fixtures, err := filepath.Glob(dir + "/*.tar.gz")
 	require.NoError(t, err)
 	require.NotEmpty(t, fixtures)
-	for _, fixture := range fixtures {
+	return fixtures
+}
+
+// eachFixture runs a test twice for each fixture in a directory: with its local disks, and without.
+func eachFixture(t *testing.T, dir string, test func(t *testing.T, fixture string, keepsDisks bool)) {
+	t.Helper()
+	for _, fixture := range fixturesIn(t, dir) {
 		for _, keepsDisks := range []bool{true, false} {
 			t.Run(fmt.Sprint(filepath.Base(fixture), ", with its disks: ", keepsDisks), func(t *testing.T) {
 				t.Parallel()

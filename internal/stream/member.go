@@ -179,8 +179,8 @@ func (m *Member) Do(ctx context.Context, partition int32, work func(Task) error)
 	return m.workers.do(ctx, partition, func(t *term) error { return work(t.task) })
 }
 
-// DoTogether is [Member.Do] for small work that many callers ask for at once. The work may see what other such
-// work has written in the same batch. Otherwise each caller would wait for the commits of all those before it.
+// DoTogether is [Member.Do] for small work that many callers ask for at once. Their work shares one commit, so no
+// caller waits for the commits of all those before it. The work may see what other such work has written in the batch.
 func (m *Member) DoTogether(ctx context.Context, partition int32, work func(Task) error) error {
 	c := command{work: func(t *term) error { return work(t.task) }, sharesBatch: true}
 	return m.workers.submit(ctx, partition, c)

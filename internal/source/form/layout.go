@@ -28,7 +28,7 @@ type layout struct {
 	// members are sorted by name.
 	members []member
 	// buckets has, for each [bucketOf] a name, a bit for each member with such a name. A decoder asks for
-	// some twenty names of each body, which takes three times as long with a map.
+	// some twenty names of each body, which takes about twice as long with a map.
 	buckets [nameBuckets]uint64
 }
 
