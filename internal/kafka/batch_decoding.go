@@ -12,14 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// The bits of a batch's attributes.
-const (
-	batchCodecBits       = 0b111
-	batchHasLogTime      = 1 << 3
-	batchIsTransactional = 1 << 4
-	batchIsControl       = 1 << 5
-)
-
 const (
 	// minRecordBytes and minHeaderBytes keep a damaged count from causing a huge allocation.
 	minRecordBytes = 7

@@ -13,6 +13,14 @@ const (
 	batchHeaderBytes  = 61
 )
 
+// The bits of a batch's attributes.
+const (
+	batchCodecBits       = 0b111
+	batchHasLogTime      = 1 << 3
+	batchIsTransactional = 1 << 4
+	batchIsControl       = 1 << 5
+)
+
 // wholeBatches returns the length of the fewest leading batches that together have at least minBytes,
 // or of all the whole batches if they have less. A response may end in the middle of a batch.
 func wholeBatches(batches []byte, minBytes int) (length int) {

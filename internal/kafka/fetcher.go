@@ -53,7 +53,8 @@ type fetcher struct {
 	// readsUncommitted says that the records of open and of aborted transactions are returned too.
 	readsUncommitted bool
 	// maxBytes returns the size of an ordinary fetch.
-	maxBytes     func() int32
+	maxBytes func() int32
+	// decoder decodes the usual batches. franz-go decodes the others, with decompressor.
 	decoder      *batchDecoder
 	decompressor kgo.Decompressor
 	failures     *fetchFailures

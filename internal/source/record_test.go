@@ -63,3 +63,13 @@ func TestAStampsScopeHoldsWhateverTheSettingsSayNow(t *testing.T) {
 		assert.Equal(t, event.Scope{Tenant: "acme", Provider: "twilio", Account: "AC1", Environment: "live"}, read.Event.Scope)
 	}
 }
+
+func TestEachRecordOfASourceKeepsItsOwnScope(t *testing.T) {
+	set, keyer := newSet(t, twilioSettings), newKeyer()
+	for _, account := range []string{"AC1", "AC1", "AC2", "AC1"} {
+		sent := prepareOne(t, set.Named("voice"), "CallSid=CA1&CallStatus=busy&AccountSid="+account)
+		read, _ := set.Read(keyer, sent.Record(keyer))
+		require.NoError(t, read.Err)
+		assert.Equal(t, account, read.Event.Scope.Account)
+	}
+}
