@@ -131,8 +131,14 @@ func (b *bench) restoreLeaders() {
 			isBack = isBack && len(p.ISR) == len(p.Replicas) && len(p.Replicas) > 0 && p.Leader == p.Replicas[0]
 		})
 		demand(time.Now().Before(deadline), "the broker has not caught up")
-		if isBack {
+		if isBack && b.canListOffsets() {
 			return
 		}
 	}
+}
+
+// canListOffsets reports whether every partition's leader gives its end offset. A new leader refuses at first.
+func (b *bench) canListOffsets() bool {
+	listed, err := b.kafka.admin.ListEndOffsets(b.ctx)
+	return err == nil && listed.Error() == nil
 }
