@@ -3,6 +3,7 @@ package relay
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -18,9 +19,9 @@ const (
 	// correctionBytes is more than a correction adds to the event whose size the gateway checked.
 	correctionBytes = 4 << 10
 
-	// A queue is backlogged if it has backlogSize pending deliveries, and none has been due for
-	// maxBacklogWait. After a longer wait it is the destination that sets the pace, and other groups'
-	// effects must not be kept waiting in the outbox.
+	// A queue is backlogged while it has backlogSize pending deliveries, until one of them has been due for
+	// maxBacklogWait of that time. After a longer wait it is the destination that sets the pace, and other
+	// groups' effects must not be kept waiting in the outbox.
 	backlogSize    = 100
 	maxBacklogWait = 2 * time.Second
 
@@ -111,16 +112,27 @@ func (t *task) IsBusy() bool {
 // if reading should go on. firstDue is zero if no delivery is scheduled. The result turns zero well
 // before retention could delete an unread effect.
 func (q *queue) backloggedUntil(firstDue, now time.Time) time.Time {
-	isDue := !firstDue.IsZero() && !firstDue.After(now)
-	isStalled := isDue && now.Sub(firstDue) >= maxBacklogWait
-	isNearExpiring := now.Sub(q.task.readUpTo) >= q.task.cfg.Kafka.OutboxRetention/4
+	hasManyPending := q.counts[delivery.Pending] >= backlogSize
+	hasManyLeases := q.leasedBytes.Load() >= q.task.leasedBytesLimit()/3
+	if !hasManyPending && !hasManyLeases {
+		q.hadRoomAt = now
+		return time.Time{}
+	}
+
+	// A call's later delivery is due from when it was read, so even a fast queue has a few old ones.
+	// If they counted as a stall, the effects that were then read would make the queue stall for good.
+	backlogWaitStart := slices.MaxFunc([]time.Time{firstDue, q.hadRoomAt}, time.Time.Compare)
+	backlogWaitEnd := backlogWaitStart.Add(maxBacklogWait)
 	leasesWaitEnd := q.task.readAt.Add(maxLeasesWait)
+	isDue := !firstDue.IsZero() && !firstDue.After(now)
+	isStalled := isDue && !now.Before(backlogWaitEnd)
+	isNearExpiring := now.Sub(q.task.readUpTo) >= q.task.cfg.Kafka.OutboxRetention/4
 	switch {
 	case isStalled, isNearExpiring:
 		return time.Time{}
-	case isDue && q.counts[delivery.Pending] >= backlogSize && q.sender.hasWaiting(q.dispatchQueue):
-		return firstDue.Add(maxBacklogWait)
-	case q.leasedBytes.Load() >= q.task.leasedBytesLimit()/3 && now.Before(leasesWaitEnd):
+	case hasManyPending && isDue && q.sender.hasWaiting(q.dispatchQueue):
+		return backlogWaitEnd
+	case hasManyLeases && now.Before(leasesWaitEnd):
 		return leasesWaitEnd
 	default:
 		return time.Time{}

@@ -30,6 +30,28 @@ func TestTheOutboxWaitsOnlyWhileABacklogFlowsAndIsFarFromExpiring(t *testing.T) 
 	assert.False(t, backlogAged(p.cfg.Kafka.OutboxRetention/2).task.IsBusy(), "an old backlog")
 }
 
+func TestAFewOldDeliveriesDoNotMakeTheRelayReadAWholeBacklog(t *testing.T) {
+	p, b := newPartition(t)
+	p.configure("billing" + b.settings("concurrency: 1"))
+	for i := range backlogSize / 2 {
+		p.publish(fmt.Sprint("CAold", i))
+	}
+	p.commit()
+	p.now = p.now.Add(maxBacklogWait)
+	p.finish()
+	assert.False(t, p.task.IsBusy(), "few deliveries")
+
+	for i := range 2 * backlogSize {
+		p.publish(fmt.Sprint("CAnew", i))
+	}
+	p.finish()
+	assert.True(t, p.task.IsBusy(), "a backlog that has just begun")
+
+	p.now = p.now.Add(maxBacklogWait)
+	p.finish()
+	assert.False(t, p.task.IsBusy(), "a backlog that lasts")
+}
+
 func TestTheOutboxWaitsBrieflyWhileLeasesTakeMuchOfTheirMemory(t *testing.T) {
 	p, b := newPartition(t)
 	p.configure("billing" + b.settings("concurrency: 1"))

@@ -54,6 +54,8 @@ type queue struct {
 	waitingSince time.Time
 	// isBacklogged says that the queue has enough work for reading the outbox to wait.
 	isBacklogged bool
+	// hadRoomAt is when the queue last had both few pending deliveries and few leases.
+	hadRoomAt time.Time
 }
 
 // item is a delivery that a batch has loaded.
