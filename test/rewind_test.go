@@ -229,3 +229,43 @@ func TestG11_AResendFillsANewDestinationAndBillsNoOldOneTwice(t *testing.T) {
 	strict := in.run("gateway", setting{"admin.second_approver", "true"})
 	assert.Equal(t, http.StatusForbidden, strict.callAPI(operatorToken, http.MethodPost, "/v1/resends", `{"since":"1h","destination":"billing","force":true}`).status)
 }
+
+// A new destination starts at the outbox's end. Open transactions keep the relay from reading up to there.
+func TestG11_AResendCoversTheEffectsBeforeANewDestinationsStartThatTheRelayHasNotRead(t *testing.T) {
+	for _, isDryRun := range []bool{true, false} {
+		t.Run(fmt.Sprint("dry run: ", isDryRun), func(t *testing.T) {
+			billing, crm := newEndpoint(t, true), newEndpoint(t, false)
+			in := newInstallation(t, billing.as("billing"), setting{"kafka.partitions", "1"})
+			p := in.run(everyRole)
+			p.send(wholeCall("CA1")...)
+			p.awaitQuiet()
+			blocker := in.leaveOpen(in.name, &kgo.Record{Topic: in.topic("outbox")})
+			p.send(wholeCall("CA2")...)
+			in.settle()
+			p.stop()
+			p = in.run(everyRole, crm.as("crm"))
+
+			request := fmt.Sprintf(`{"id":"fill","since":"1h","destination":"crm","dry_run":%t}`, isDryRun)
+			eventually(t, "the resend has started", func() bool {
+				return p.callAPI(operatorToken, http.MethodPost, "/v1/resends", request).status == http.StatusOK
+			})
+			var resend replay
+			progress := func() replay {
+				resend = getJSON[replay](p, "/v1/resends/fill")
+				return resend
+			}
+			eventually(t, "the first call is counted", func() bool { return progress().Figures["never_sent"] == 4 })
+			require.NoError(t, blocker.EndTransaction(t.Context(), kgo.TryAbort))
+			eventually(t, "the resend is done", func() bool { return progress().State == "done" })
+			p.awaitQuiet()
+
+			both := byCall{"CA1": wholeCallEffects, "CA2": wholeCallEffects}
+			assert.Equal(t, 8, resend.Figures["never_sent"])
+			assert.Equal(t, both, billing.charged())
+			if !isDryRun {
+				assert.Equal(t, both, crm.charged())
+				assert.Len(t, crm.received(), 8)
+			}
+		})
+	}
+}

@@ -48,6 +48,9 @@ func (t *task) Replay(job replay.Job, record *kgo.Record) error {
 	return q.enqueue(it)
 }
 
+// SkipsBelow implements [stream.Skipper].
+func (t *task) SkipsBelow(job replay.Job) (int64, error) { return t.resends.SkipsBelow(job) }
+
 // overtakeUntried schedules a resent effect in place of a later effect of its call that has not been
 // tried yet. So a new destination that is paused gets a call's past before its present.
 func (q *queue) overtakeUntried(resent *item) error {
@@ -102,6 +105,16 @@ func (p *resendPlan) sends() bool {
 func (r *resendPlanner) Replay(job replay.Job, record *kgo.Record) error {
 	_, err := r.plan(job, record)
 	return err
+}
+
+// SkipsBelow implements [stream.Skipper]. A new destination starts at the outbox's end, which is ahead of
+// a relay that lags. The effects in between reach that destination only through a resend.
+func (r *resendPlanner) SkipsBelow(job replay.Job) (int64, error) {
+	if err := r.switchTo(job); err != nil {
+		return 0, err
+	}
+	metas, err := readQueueMetas(r.tx)
+	return metas[r.selection.Destination].nextOffset, err
 }
 
 // plan decides about one record of the outbox, and adds it to the resend's figures if it is selected.

@@ -154,7 +154,7 @@ func (p *dryRunPartition) replayRange(ctx context.Context, cursor replay.Cursor)
 	return nil
 }
 
-// placeCursor ends the cursor's range at what the clone has handled, and makes it the clone's replay.
+// placeCursor makes the cursor the clone's replay, with the range that a real replay would have.
 func (p *dryRunPartition) placeCursor(ctx context.Context, cursor replay.Cursor) (replay.Cursor, error) {
 	asOf := time.Now()
 	end, err := kafka.EndOf(ctx, p.admin, p.role.Input, p.partition)
@@ -165,9 +165,9 @@ func (p *dryRunPartition) placeCursor(ctx context.Context, cursor replay.Cursor)
 		if task, ok := p.task.(Task); ok && p.tx.position.next >= end {
 			task.CaughtUp(asOf) // An idle owner's clock is ahead of the time that it has stored.
 		}
-		cursor = cursor.StartedBelow(p.tx.position.next)
-		p.tx.position.replay = cursor
-		return nil
+		var err error
+		cursor, err = p.tx.startReplay(cursor, p.task)
+		return err
 	})
 	return cursor, err
 }

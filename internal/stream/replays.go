@@ -37,8 +37,10 @@ func (r *replays) start(ctx context.Context, partition int32, request replay.Req
 		if latest := t.position.replay; latest.ID == request.ID || latest.IsUnderWay() {
 			return nil
 		}
-		started := cursor.StartedBelow(t.position.next)
-		t.position.replay = started
+		started, err := t.tx.startReplay(cursor, t.task)
+		if err != nil {
+			return err
+		}
 		if started.IsUnderWay() {
 			t.log.Info(t.role.ReplayName+" started",
 				"id", request.ID, "who", request.Who, "from_offset", started.From, "up_to_offset", started.End)

@@ -72,8 +72,15 @@ type Task interface {
 
 // Replayer is what a replay needs of a task.
 type Replayer interface {
-	// Replay takes a record that was handled before, and tells [Tx.Count] what came of it.
+	// Replay takes a record that was handled before or will be skipped, and tells [Tx.Count] what came of it.
 	Replay(job replay.Job, record *kgo.Record) error
+}
+
+// Skipper is a [Replayer] that may pass over live records which it has not been given yet. Only a replay
+// can bring it those records, so a replay does not leave them out.
+type Skipper interface {
+	// SkipsBelow returns the offset below which live records do nothing of what the job is to do.
+	SkipsBelow(job replay.Job) (int64, error)
 }
 
 // Resumer is a task that chooses where its input goes on. It must itself skip the records that it

@@ -138,6 +138,21 @@ func (tx *Tx) feed(reader *kafka.Reader, records []*kgo.Record, next *int64, tak
 	return nil
 }
 
+// startReplay makes a cursor the partition's replay, and returns it with its range cut off at the first
+// record that the task will still handle as a live one.
+func (tx *Tx) startReplay(cursor replay.Cursor, task Replayer) (replay.Cursor, error) {
+	firstLive := tx.position.next
+	if skipper, ok := task.(Skipper); ok {
+		skipsBelow, err := skipper.SkipsBelow(cursor.Job)
+		if err != nil {
+			return cursor, err
+		}
+		firstLive = max(firstLive, skipsBelow)
+	}
+	tx.position.replay = cursor.StartedBelow(firstLive)
+	return tx.position.replay, nil
+}
+
 // feedReplay is like feed for the records of the replay that is under way.
 func (tx *Tx) feedReplay(reader *kafka.Reader, records []*kgo.Record, task Replayer) error {
 	cursor := &tx.position.replay

@@ -25,10 +25,9 @@ func (c Cursor) Part(partition int32) Part {
 	return Part{Partition: partition, State: state, From: c.From, Next: min(c.Next, c.End), To: c.End, Cut: c.IsCut}
 }
 
-// StartedBelow returns the cursor at the start of its range, with the range ending no later than
-// handled, which is the first offset that the task has not handled yet.
-func (c Cursor) StartedBelow(handled int64) Cursor {
-	c.End = min(c.End, handled)
+// StartedBelow returns the cursor at the start of its range, with the range ending no later than limit.
+func (c Cursor) StartedBelow(limit int64) Cursor {
+	c.End = min(c.End, limit)
 	c.From = min(c.From, c.End)
 	c.Next = c.From
 	return c

@@ -25,7 +25,7 @@ type Request struct {
 	// Who is the user who asked, for the log.
 	Who string `json:"who"`
 	// The job covers the records that are both in the offsets [From, To) and in the times
-	// [Since, Until). A zero time sets no limit. Records that are not yet handled are left out.
+	// [Since, Until). A zero time sets no limit. Records that the task will still handle live are left out.
 	From  int64     `json:"from"`
 	To    int64     `json:"to"`
 	Since time.Time `json:"since,omitzero"`
