@@ -27,34 +27,44 @@ func (l *load) runAgent(ctx context.Context, agent int, random *rand.Rand) {
 	for l.bookingPace.Wait(ctx) == nil {
 		keys = append(keys, fmt.Sprintf("booking-%d-%d", agent, len(keys)))
 		for _, key := range []string{keys[len(keys)-1], keys[random.IntN(len(keys))]} {
-			answer := l.bookUntilFinal(key, random.IntN(slotChoices))
+			answer := l.bookUntilFinal(ctx, key, random.IntN(slotChoices))
 			l.told[agent][key] = append(l.told[agent][key], answer)
 		}
 	}
 }
 
-// bookUntilFinal asks one gateway after another. If no final answer comes within several times waitLimit, it
-// returns an empty answer, which the checker refuses.
-func (l *load) bookUntilFinal(key string, gateway int) toldAnswer {
-	giveUpAt := time.Now().Add(5 * waitLimit)
-	for l.t.Context().Err() == nil && time.Now().Before(giveUpAt) {
-		if answer, isFinal := book(l.anyProcess(gateway), key); isFinal {
+// bookUntilFinal asks one gateway after another. The faults last until ctx ends, and may keep an answer away
+// until then. If no final answer comes within several times waitLimit after that, bookUntilFinal returns an
+// empty answer, which the checker refuses.
+func (l *load) bookUntilFinal(ctx context.Context, key string, gateway int) toldAnswer {
+	// The first timeout is short, so that a paused gateway does not hold an agent up. After two growths a
+	// request passes three busy partitions, so the last one is longer than a gateway keeps a request.
+	const firstTimeout, lastTimeout = 2 * time.Second, 16 * time.Second
+	timeout := firstTimeout
+	lastFaultAt := time.Now()
+	for l.t.Context().Err() == nil && time.Since(lastFaultAt) < 5*waitLimit {
+		if answer, isFinal := book(l.anyProcess(gateway), key, timeout); isFinal {
 			return answer
 		}
 		time.Sleep(50 * time.Millisecond)
 		gateway++
+		timeout = min(2*timeout, lastTimeout)
+		if ctx.Err() == nil {
+			lastFaultAt = time.Now()
+		}
 	}
 	return toldAnswer{}
 }
 
 // book makes one request. Its arguments name the key as their subject, so that the tool can record a booking
 // as a destination records an effect.
-func book(p *process, key string) (_ toldAnswer, isFinal bool) {
+func book(p *process, key string, timeout time.Duration) (_ toldAnswer, isFinal bool) {
 	arguments := strings.NewReader(fmt.Sprintf(`{"subject":%q}`, key))
 	request, _ := http.NewRequest(http.MethodPost, "http://"+p.gateway+"/v1/operations/book", arguments) // The URL is valid.
 	request.Header.Set("Authorization", "Bearer "+acmeToken)
 	request.Header.Set("Idempotency-Key", key)
-	response, err := senderClient.Do(request)
+	client := http.Client{Timeout: timeout, Transport: senderClient.Transport}
+	response, err := client.Do(request)
 	if err != nil {
 		return toldAnswer{}, false
 	}
