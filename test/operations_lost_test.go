@@ -8,9 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -172,4 +175,21 @@ func TestG13_TheClientAndRingonceAreBothKilledAndTheirAnswersDropped(t *testing.
 	assert.Regexp(t, `^\{"time":"20:00","guests":2} booked as bk_2, at attempt 2 of op_\w+\n$`, told("-at", "20:00"))
 	assert.Empty(t, told(), "nothing is left to resume")
 	assert.Equal(t, 2, tool.count())
+}
+
+func TestACallerThatHangsUpIsNotLoggedAsAWrongAddress(t *testing.T) {
+	in := newInstallation(t, newBookings(t, true).as("book"), clients("book"))
+	gateway, relay := in.run("gateway"), in.run("relay")
+	require.Equal(t, "200 succeeded bk_1", gateway.agent("book").start("first", dinner).brief())
+	warnings := func() []logLine { return gateway.logged("no answer about an operation") }
+	relay.signal(syscall.SIGSTOP)
+	defer relay.signal(syscall.SIGCONT)
+
+	eventually(t, "the gateway logs a request that it had passed on", func() bool {
+		book(gateway, "second", 500*time.Millisecond)
+		return slices.ContainsFunc(warnings(), func(line logLine) bool { return strings.Contains(line.Error, relay.admin) })
+	})
+	for _, line := range warnings() {
+		assert.NotContains(t, line.Error, "admin.advertise")
+	}
 }

@@ -191,6 +191,9 @@ func (c *Client) post(ctx context.Context, address, path string, body []byte) ([
 	if refused, ok := errors.AsType[*certs.Error](err); ok {
 		return nil, refused
 	}
+	if errors.Is(err, context.Canceled) {
+		return nil, context.Canceled // The asker has given up, which says nothing about the address.
+	}
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("%w; %s", urlErr.Err, unreachableAdvice)
 	}
