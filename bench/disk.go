@@ -42,14 +42,22 @@ func (b *bench) disk() {
 // must have stopped.
 func (b *bench) measureState(p *process, role string, events int) {
 	figure := role + "'s disk, bytes per event"
-	dir := filepath.Join(p.dir, "data", role)
+	dir := stateDir(p, role)
 	asItRan := sizeOf(dir)
+	b.results.add(figure, "compacted", b.compactedSize(dir)/float64(events))
+	b.results.add(figure, "as it ran", asItRan/float64(events))
+}
+
+// compactedSize compacts the Pebble database in a directory, and returns its bytes.
+func (b *bench) compactedSize(dir string) float64 {
 	db := must(store.Open(dir, memory.Default, slog.New(slog.DiscardHandler)))
 	check(db.Compact(b.ctx))
 	check(db.Close())
-	b.results.add(figure, "compacted", sizeOf(dir)/float64(events))
-	b.results.add(figure, "as it ran", asItRan/float64(events))
+	return sizeOf(dir)
 }
+
+// stateDir returns the directory that has a role's local state.
+func stateDir(p *process, role string) string { return filepath.Join(p.dir, "data", role) }
 
 // sizeOf returns the bytes in a file, or in a directory and all that is under it.
 func sizeOf(path string) (size float64) {

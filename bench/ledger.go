@@ -34,6 +34,9 @@ func (b *bench) ledger() {
 				}
 				b.results.add(fmt.Sprint("events/s, tenants: ", tenants), contender, end.rateSince(warm))
 				b.results.add(fmt.Sprint("events per CPU-second, tenants: ", tenants), contender, end.perCPUSecondSince(warm))
+				c.stop()
+				size := b.compactedSize(stateDir(c.process, "processor"))
+				b.results.add(fmt.Sprint("compacted bytes per call, tenants: ", tenants), contender, size/float64(w.calls))
 				c.remove()
 				b.checkOutbox(c.outbox, w)
 				in.remove()
