@@ -40,13 +40,14 @@ func (b *bench) largeWindow() {
 }
 
 // fullWindow is the suite that shows whether the processor's disk stops growing once events expire.
-// It keeps up a steady load for eight short windows.
+// It keeps up a steady load for eight short windows. The ledger grows by design, so the build has none.
 func (b *bench) fullWindow() {
 	const perSecond, windows = 20_000, 8
 	window := max(b.scaledTime(30*time.Second), 6*time.Second)
 	w := usualWorkload(int(perSecond * (1 - repeatShare) * windows * window.Seconds()))
+	binary := b.buildWithoutLedger()
 	for range b.rounds {
-		in := b.install(usualPartitions, settings{
+		in := b.installWith(binary, usualPartitions, settings{
 			top:    fmt.Sprintf("dedup: {window: %s}", window),
 			kafka:  fmt.Sprint("events_retention: ", window),
 			source: fmt.Sprint("retry_horizon: ", window/2),
