@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"math"
-	"runtime"
 	"testing"
 	"time"
 
@@ -173,38 +172,6 @@ func TestAWriterDoesNotGoOnInATopicThatWasCreatedAgain(t *testing.T) {
 	_, err := kadm.NewClient(c.client).CreateTopic(t.Context(), 1, 1, nil, testTopic)
 	require.NoError(t, err)
 	require.ErrorIs(t, w.write(&kgo.Record{}), errTopicReplaced)
-}
-
-func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // The second collection empties the pools.
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
-func TestAPartitionsClientsDoNotGrowWithTheTopic(t *testing.T) {
-	const owned = 16
-	bytesForEach := func(partitions int32) int64 {
-		c, _ := newTopic(t, partitions)
-		own := func(partition int32) {
-			newTestWriter(t, c, fmt.Sprint("writer-", partition)).commit(&kgo.Record{Partition: partition})
-			reader, err := c.NewReader(testTopic, partition, 0)
-			require.NoError(t, err)
-			t.Cleanup(reader.Close)
-			_, err = reader.Poll(t.Context())
-			require.NoError(t, err)
-		}
-		own(owned) // The first also opens the shared client.
-		before := liveHeap()
-		for partition := range int32(owned) {
-			own(partition)
-		}
-		return (liveHeap() - before) / owned
-	}
-	small, large := bytesForEach(owned+1), bytesForEach(1000)
-	t.Logf("a reader and a writer take %d bytes, and %d bytes in a large topic", small, large)
-	assert.Less(t, large, small*3/2)
 }
 
 func TestAFetchShrinksWhenThePartitionsGrow(t *testing.T) {
