@@ -2,12 +2,8 @@ package test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
-	"strings"
 	"time"
 )
 
@@ -16,9 +12,6 @@ const (
 	// bookingsPerSecond bounds the new operations of all agents together.
 	bookingsPerSecond = 8
 )
-
-// toldAnswer is a final answer that an agent got for an idempotency key.
-type toldAnswer struct{ operationID, state string }
 
 // runAgent asks for bookings until ctx ends. It repeats each request until the answer is final, and asks
 // for an earlier booking again after each new one.
@@ -39,8 +32,8 @@ func (l *load) runAgent(ctx context.Context, agent int, random *rand.Rand) {
 func (l *load) bookUntilFinal(ctx context.Context, key string, gateway int) toldAnswer {
 	// The first timeout is short, so that a paused gateway does not hold an agent up. After two growths a
 	// request passes three busy partitions, so the last one is longer than a gateway keeps a request.
-	const firstTimeout, lastTimeout = 2 * time.Second, 16 * time.Second
-	timeout := firstTimeout
+	const lastTimeout = 16 * time.Second
+	timeout := senderClient.Timeout
 	lastFaultAt := time.Now()
 	for l.t.Context().Err() == nil && time.Since(lastFaultAt) < 5*waitLimit {
 		if answer, isFinal := book(l.anyProcess(gateway), key, timeout); isFinal {
@@ -54,25 +47,4 @@ func (l *load) bookUntilFinal(ctx context.Context, key string, gateway int) told
 		}
 	}
 	return toldAnswer{}
-}
-
-// book makes one request. Its arguments name the key as their subject, so that the tool can record a booking
-// as a destination records an effect.
-func book(p *process, key string, timeout time.Duration) (_ toldAnswer, isFinal bool) {
-	arguments := strings.NewReader(fmt.Sprintf(`{"subject":%q}`, key))
-	request, _ := http.NewRequest(http.MethodPost, "http://"+p.gateway+"/v1/operations/book", arguments) // The URL is valid.
-	request.Header.Set("Authorization", "Bearer "+acmeToken)
-	request.Header.Set("Idempotency-Key", key)
-	client := http.Client{Timeout: timeout, Transport: senderClient.Transport}
-	response, err := client.Do(request)
-	if err != nil {
-		return toldAnswer{}, false
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	var got operation
-	if err != nil || response.StatusCode != http.StatusOK || json.Unmarshal(body, &got) != nil {
-		return toldAnswer{}, false
-	}
-	return toldAnswer{operationID: got.ID, state: got.State}, true
 }

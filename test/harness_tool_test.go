@@ -290,3 +290,27 @@ func (a agent) awaitState(key, state string) (got toolAnswer) {
 	})
 	return got
 }
+
+// toldAnswer is a final answer that an agent got for an idempotency key.
+type toldAnswer struct{ operationID, state string }
+
+// book asks for a booking once, and hangs up after the timeout. The arguments name the key as their subject,
+// so that a tool can record a booking as a destination records an effect.
+func book(p *process, key string, timeout time.Duration) (_ toldAnswer, isFinal bool) {
+	arguments := strings.NewReader(fmt.Sprintf(`{"subject":%q}`, key))
+	request, _ := http.NewRequest(http.MethodPost, "http://"+p.gateway+"/v1/operations/book", arguments) // The URL is valid.
+	request.Header.Set("Authorization", "Bearer "+acmeToken)
+	request.Header.Set("Idempotency-Key", key)
+	client := http.Client{Timeout: timeout, Transport: senderClient.Transport}
+	response, err := client.Do(request)
+	if err != nil {
+		return toldAnswer{}, false
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	var got operation
+	if err != nil || response.StatusCode != http.StatusOK || json.Unmarshal(body, &got) != nil {
+		return toldAnswer{}, false
+	}
+	return toldAnswer{operationID: got.ID, state: got.State}, true
+}

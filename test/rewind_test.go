@@ -249,18 +249,14 @@ func TestG11_AResendCoversTheEffectsBeforeANewDestinationsStartThatTheRelayHasNo
 			eventually(t, "the resend has started", func() bool {
 				return p.callAPI(operatorToken, http.MethodPost, "/v1/resends", request).status == http.StatusOK
 			})
-			var resend replay
-			progress := func() replay {
-				resend = getJSON[replay](p, "/v1/resends/fill")
-				return resend
-			}
+			progress := func() replay { return getJSON[replay](p, "/v1/resends/fill") }
 			eventually(t, "the first call is counted", func() bool { return progress().Figures["never_sent"] == 4 })
 			require.NoError(t, blocker.EndTransaction(t.Context(), kgo.TryAbort))
 			eventually(t, "the resend is done", func() bool { return progress().State == "done" })
 			p.awaitQuiet()
 
 			both := byCall{"CA1": wholeCallEffects, "CA2": wholeCallEffects}
-			assert.Equal(t, 8, resend.Figures["never_sent"])
+			assert.Equal(t, 8, progress().Figures["never_sent"])
 			assert.Equal(t, both, billing.charged())
 			if !isDryRun {
 				assert.Equal(t, both, crm.charged())

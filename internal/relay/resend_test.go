@@ -18,6 +18,12 @@ import (
 	"github.com/ringonce/ringonce/internal/stream/replay"
 )
 
+// The engine finds SkipsBelow by a type assertion, so it would not notice a changed signature.
+var (
+	_ stream.Skipper = (*task)(nil)
+	_ stream.Skipper = (*resendPlanner)(nil)
+)
+
 // resend runs a resend over the whole outbox, and checks that its dry run gives the same figures.
 func (p *partition) resend(selection api.Selection) replay.Figures {
 	terms, err := json.Marshal(selection)
